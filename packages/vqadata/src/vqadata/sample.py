@@ -1,0 +1,82 @@
+"""The record that every dataset is read into, and what follows from one record alone."""
+
+import hashlib
+from collections import Counter
+from typing import Any
+
+import msgspec
+from msgspec.structs import force_setattr
+
+from vqadata import taxonomy
+from vqadata.answers import agreement, normalize_answer
+
+_HASHED_IDS = 1 << 52  # hashed ids lie in [2**52, 2**53): above official ones, exact as doubles
+
+
+class Sample(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """One question about one image. `msgspec.structs.replace` makes a changed copy.
+
+    Attributes:
+        answers: the human answers as the source spells them: ten, one, or none when unlabelled.
+        image: an absolute path in memory, or None. A sample file holds it relative to itself;
+            `load` resolves it and `save` rebases it. The file need not exist.
+        question_type, answer_type: derived on construction when left empty.
+        scores: soft labels, answer to score, from a source that has no human answers; `answers`
+            then holds the best one. They outrank a single answer, so drop them when relabelling.
+        choices: the options of a multiple-choice question, the right one among them.
+        program: steps in CLEVR's schema, each {"function", "inputs", "value_inputs"}.
+        parent_id: for a mutant, the `question_id` it was made from.
+        mutation: for a mutant, a plain dict with "kind" (such as "negate"), "effect" ("changes",
+            "keeps" or "category") and any further JSON values that say what was edited.
+        meta: whatever else the source had.
+    """
+
+    question_id: str
+    image_id: str
+    question: str
+    answers: list[str]
+    image: str | None = None
+    question_type: str = ""
+    answer_type: str = ""
+    split: str | None = None
+    meta: dict[str, Any] | None = None
+    scores: dict[str, float] | None = None
+    choices: list[str] | None = None
+    program: list[dict[str, Any]] | None = None
+    parent_id: str | None = None
+    mutation: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if not self.question_type:
+            force_setattr(self, "question_type", taxonomy.question_type(self.question))
+        if not self.answer_type:
+            force_setattr(self, "answer_type", taxonomy.answer_type(self.question, self.answers))
+
+    @property
+    def labelled(self) -> bool:
+        """Whether a prediction can be scored. Empty `scores` count: every answer is then wrong."""
+        return bool(self.answers) or self.scores is not None
+
+
+def soft_scores(sample: Sample) -> dict[str, float]:
+    """The training target: each normalised answer, and what predicting it would score.
+
+    Ten answers give 0.3, 0.6, 0.9 or 1, a single answer gives 1, and no label gives {}.
+    """
+    total = len(sample.answers)
+    if sample.scores is not None and total <= 1:
+        scores: dict[str, float] = {}
+        for answer, value in sample.scores.items():
+            answer = normalize_answer(answer)
+            scores[answer] = max(value, scores.get(answer, 0.0))
+        return scores
+    counts = Counter(map(normalize_answer, sample.answers))
+    return {answer: agreement(count, total) for answer, count in counts.items()}
+
+
+def integer_id(identifier: str) -> int:
+    """An id's form in formats that need integers: itself if it is one, or else a stable hash."""
+    if identifier.isdecimal() and len(identifier) <= 18 and str(int(identifier)) == identifier:
+        return int(identifier)
+    digest = hashlib.blake2b(identifier.encode(), digest_size=8).digest()
+    return _HASHED_IDS + int.from_bytes(digest, "big") % _HASHED_IDS
