@@ -1,0 +1,1 @@
+"""Instance annotations, and the mutations that edit pixels."""

@@ -1,0 +1,42 @@
+"""Image files in and out."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from vqa_mutagen.protocol import Skip
+
+MAX_PIXELS = 50_000_000
+
+
+def read_image(path: str | Path) -> NDArray[np.uint8]:
+    """RGB pixels as stored, which is how COCO's masks are drawn. Raises `Skip` if unreadable."""
+    try:
+        with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Skip("the image is too large")
+            return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    except FileNotFoundError:
+        raise Skip("the image file is missing") from None
+    except Image.DecompressionBombError:
+        raise Skip("the image is too large") from None
+    except (OSError, SyntaxError, ValueError):
+        raise Skip("the image file is corrupt") from None
+
+
+def edited_suffix(source: str | Path | None) -> str:
+    """Edits of a JPEG are JPEGs, and all others are PNGs."""
+    return ".jpg" if Path(source or "").suffix.lower() in (".jpg", ".jpeg") else ".png"
+
+
+def encode_image(pixels: NDArray[np.uint8], suffix: str) -> bytes:
+    """The content of a file with one of `edited_suffix`'s suffixes."""
+    content = io.BytesIO()
+    if suffix == ".jpg":
+        Image.fromarray(pixels).save(content, "JPEG", quality=95)
+    else:
+        Image.fromarray(pixels).save(content, "PNG", compress_level=1)
+    return content.getvalue()

@@ -1,0 +1,1 @@
+"""Reading questions, and the mutations that rewrite them."""
