@@ -75,8 +75,8 @@ def sprite(shape: str, radius: int, material: str, rotation: float) -> Sprite:
     """The layers of one object, `radius` pixels from its centre to its side."""
     side = 2 * math.ceil(radius * 1.2)
     fine = side * _SUPERSAMPLING
-    axis = (np.arange(fine, dtype=np.float32) + 0.5 - fine / 2) / (radius * _SUPERSAMPLING)
-    x, y = np.meshgrid(axis, axis)
+    axis = (np.arange(fine) + 0.5 - fine / 2) / (radius * _SUPERSAMPLING)
+    x, y = (grid.astype(np.float32) for grid in np.meshgrid(axis, axis))
     inside, components = _SURFACES[shape](x, y, math.radians(rotation))
     normals = np.stack(components, axis=-1)
     normals /= np.linalg.norm(normals, axis=-1, keepdims=True)
