@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -13,7 +14,7 @@ from vqadata.answers import agreement, normalize_answer
 _HASHED_IDS = 1 << 52  # hashed ids lie in [2**52, 2**53): above official ones, exact as doubles
 
 
-class Sample(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+class Sample(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """One question about one image. `msgspec.structs.replace` makes a changed copy.
 
     Attributes:
@@ -80,3 +81,33 @@ def integer_id(identifier: str) -> int:
         return int(identifier)
     digest = hashlib.blake2b(identifier.encode(), digest_size=8).digest()
     return _HASHED_IDS + int.from_bytes(digest, "big") % _HASHED_IDS
+
+
+def integer_ids(identifiers: Iterable[str]) -> dict[str, int]:
+    """`integer_id` of each id, checked to be one to one."""
+    numbers = {identifier: integer_id(identifier) for identifier in identifiers}
+    if shared := repeated([str(number) for number in numbers.values()]):
+        raise ValueError(f"different ids have the same integer form: {list_ids(shared)}")
+    return numbers
+
+
+def repeated(identifiers: Sequence[str]) -> list[str]:
+    """The ids that occur more than once."""
+    if len(set(identifiers)) == len(identifiers):
+        return []
+    return [identifier for identifier, count in Counter(identifiers).items() if count > 1]
+
+
+def list_ids(identifiers: Sequence[str]) -> str:
+    """The first ten ids, for a message."""
+    rest = len(identifiers) - 10
+    return ", ".join(identifiers[:10]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def by_id(samples: Sequence[Sample]) -> dict[str, Sample]:
+    """The samples under their ids, which must be distinct."""
+    index = {sample.question_id: sample for sample in samples}
+    if len(index) < len(samples):
+        twice = repeated([sample.question_id for sample in samples])
+        raise ValueError(f"duplicate question_id among the samples: {list_ids(twice)}")
+    return index

@@ -1,0 +1,40 @@
+"""Images embedded in Parquet. They are unpacked to the user's cache, named by their content."""
+
+import hashlib
+import io
+from functools import cache
+from pathlib import Path
+
+from vqadata.files import atomic_write
+
+
+@cache
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("vqadata").resolve() / "images"
+
+
+def unpack(content: bytes) -> str:
+    """The path of a file that holds these bytes."""
+    from PIL import Image, UnidentifiedImageError
+
+    try:
+        with Image.open(io.BytesIO(content)) as image:
+            suffix = str(image.format).lower().replace("jpeg", "jpg").replace("mpo", "jpg")
+    except (UnidentifiedImageError, Image.DecompressionBombError):
+        raise ValueError("the embedded image is damaged, too large or of no known format") from None
+    path = cache_folder() / f"{hashlib.sha256(content).hexdigest()[:32]}.{suffix}"
+    if not path.exists():
+        with atomic_write(path) as temporary:
+            temporary.write_bytes(content)
+    return str(path)
+
+
+def keep(image: str, folder: Path) -> str:
+    """Copies an unpacked image into `folder`, so that clearing the cache breaks no saved file."""
+    copy = folder / Path(image).name
+    if not copy.exists():
+        with atomic_write(copy) as temporary:
+            temporary.write_bytes(Path(image).read_bytes())
+    return str(copy)

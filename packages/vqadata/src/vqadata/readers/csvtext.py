@@ -1,0 +1,63 @@
+"""Rows of a CSV file as spreadsheets save it: any usual separator, a title, empty rows."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+from vqadata.files import as_text
+from vqadata.readers.records import Record
+from vqadata.sample import list_ids, repeated
+
+_SEPARATORS = ",;\t|"
+_TITLE_LINES = 50
+
+
+def plain_name(column: str) -> str:
+    """A column's name without case or spacing, so that "Question ID" is "questionid"."""
+    return re.sub(r"[\W_]+", "", column.lower())
+
+
+def _find_header(text: str, known: Collection[str]) -> tuple[int, str] | None:
+    """The line and the separator of the first row that has the most known names."""
+    best, found = 0, None
+    for number, line in enumerate(islice(io.StringIO(text, newline=""), _TITLE_LINES)):
+        for separator in _SEPARATORS:
+            count = len({plain_name(cell) for cell in line.split(separator)} & set(known))
+            if count > best:
+                best, found = count, (number, separator)
+    return found
+
+
+def csv_rows(content: bytes, path: Path, known: Collection[str]) -> Iterator[tuple[str, Record]]:
+    """Each row under the header's names, after its place. `known` holds expected plain names."""
+    text = as_text(content, path)
+    found = _find_header(text[: 1 << 20], known)
+    if found is None:
+        raise ValueError(
+            f"{path}: not a known format: it is not JSON or Parquet, nor CSV with a header that "
+            f"names its columns (it starts {text[:60]!r})"
+        )
+    skipped, separator = found
+    lines = islice(io.StringIO(text, newline=""), skipped, None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        header = [name.strip() for name in next(reader)]
+        if twice := repeated([name.lower() for name in header if name]):
+            raise ValueError(f"{path}: the header repeats the column {list_ids(twice)}")
+        width = max(at for at, name in enumerate(header, 1) if name)
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if not any(cells) or cells == header:
+                continue
+            place = f"line {skipped + reader.line_num}"
+            if len(cells) < width or any(cells[len(header) :]):
+                raise ValueError(
+                    f"{path}, {place}: {len(cells)} cells under a header of {len(header)}; the "
+                    f"row is truncated, or a cell holds {separator!r} without quotes"
+                )
+            yield place, {name: cell for name, cell in zip(header, cells, strict=False) if name}
+    except csv.Error as error:
+        raise ValueError(f"{path}, line {skipped + reader.line_num}: bad CSV: {error}") from None

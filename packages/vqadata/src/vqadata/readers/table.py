@@ -1,0 +1,176 @@
+"""One row a question: our sample file, and a user's own JSON, CSV or Parquet."""
+
+import ast
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from sys import intern
+from typing import Any
+
+import msgspec
+from msgspec.structs import force_setattr
+
+from vqadata import embedded
+from vqadata.readers import jsontext
+from vqadata.readers.csvtext import csv_rows, plain_name
+from vqadata.readers.records import FIELDS, Record, collect, to_sample
+from vqadata.readers.source import COCO_FOLDERS, ImageIndex, Source
+from vqadata.sample import Sample
+
+# The plain names that each field goes by, best first.
+_NAMES = {
+    **{field: (plain_name(field),) for field in Sample.__struct_fields__},
+    "question_id": ("questionid", "qid", "qaid", "id"),
+    "image_id": ("imageid", "imgid"),
+    "question": ("question", "questiontext", "query"),
+    "answers": ("answers", "answer", "multiplechoiceanswer", "label"),
+    "image": ("image", "imagepath", "imagefile", "imagefilename", "imagename", "filename", "img"),
+    "choices": ("choices", "multiplechoices", "options"),
+}
+_NUMBERED_ANSWER = re.compile(r"answer\d+")
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+_ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d+")
+_CHUNK_BYTES = 1 << 16
+
+
+def _match_columns(names: tuple[str, ...], chosen: Mapping[str, str]) -> dict[str, str]:
+    """Our field for each column that has one."""
+    plain = {plain_name(name): name for name in reversed(names)}
+    matched = {}
+    for field, column in chosen.items():
+        if plain_name(column) not in plain:
+            raise ValueError(f"no column {column!r} for {field}; there are {', '.join(names)}")
+        matched[plain.pop(plain_name(column))] = field
+    for field, aliases in _NAMES.items():
+        alias = next((alias for alias in aliases if alias in plain), None)
+        if alias and field not in chosen:
+            matched[plain.pop(alias)] = field
+    if "question" not in matched.values():
+        raise ValueError(
+            f"no question among the columns {', '.join(names):.200}; if this is a dataset, "
+            "name its column with --column question=NAME"
+        )
+    return matched
+
+
+def _list_in_cell(cell: str) -> list[Any]:
+    """A list written as JSON, as Python or numpy print one, or with | or ; between its items."""
+    if not (cell.startswith("[") and cell.endswith("]")):
+        items = [item.strip() for item in cell.split("|" if "|" in cell else ";")]
+        if len(items) == 1 and cell.count(",") >= 3:
+            raise ValueError(f"{cell!r:.60} may be one value or several; separate them with |")
+        return list(filter(None, items))
+    try:
+        return msgspec.json.decode(cell, type=list)
+    except msgspec.DecodeError:
+        try:
+            if "{" not in cell and not _QUOTED.sub("", cell).strip("[], \r\n"):
+                return [ast.literal_eval(item) for item in _QUOTED.findall(cell)]
+            return list(ast.literal_eval(re.sub(r"\}\s+\{", "}, {", cell)))
+        except (SyntaxError, ValueError, MemoryError):
+            raise ValueError(f"cannot read {cell!r:.60} as a list; write it as JSON") from None
+
+
+class RowReader:
+    """Turns rows into samples. Rows without ids are numbered from 0, through all their shards."""
+
+    def __init__(self, source: Source) -> None:
+        if unknown := sorted(source.columns.keys() - FIELDS):
+            raise ValueError(f"{unknown[0]!r} is not a field; choose from {', '.join(_NAMES)}")
+        self._source = source
+        self._layout = cache(self._lay_out)
+        self._image_path = cache(source.image_path)
+        self._index = cache(lambda: ImageIndex(source, COCO_FOLDERS))
+        self._rows_read: dict[str | None, int] = {}
+
+    def _lay_out(self, names: tuple[str, ...]) -> tuple[list[str], list[str], bool]:
+        """Each column's new name, the numbered answer columns, and whether answers is a list."""
+        matched = _match_columns(names, self._source.columns)
+        spare = [name for name in names if name not in matched]
+        numbered = [name for name in spare if _NUMBERED_ANSWER.fullmatch(plain_name(name))]
+        plural = any(v == "answers" and plain_name(k).endswith("s") for k, v in matched.items())
+        keys = [matched.get(name, f"source_{name}" if name in FIELDS else name) for name in names]
+        return keys, numbered, plural
+
+    def _place_image(self, record: Record) -> None:
+        image = record.get("image")
+        if isinstance(image, dict):
+            image = image.get("bytes") or image.get("path")
+        if isinstance(image, bytes):
+            record["image"] = embedded.unpack(image)
+            record.setdefault("image_id", Path(record["image"]).stem)
+        elif image:
+            record["image"] = self._image_path(image)
+            record.setdefault("image_id", image)
+        else:
+            record.setdefault("image_id", record["question_id"])
+            stem, record["image"] = str(record["image_id"]), None
+            if self._source.images:
+                record["image"] = self._index().find(stem) or self._index().find(f"{stem:0>12}")
+
+    def _convert(self, row: Record, split: str | None) -> Sample:
+        keys, numbered, plural = self._layout(tuple(row))
+        record = {key: value for key, value in zip(keys, row.values(), strict=True) if value != ""}
+        position = self._rows_read[split] = self._rows_read.get(split, -1) + 1
+        if "question_id" not in keys:
+            record["question_id"] = f"{split}-{position}" if split else position
+        for key in ("question_id", "image_id"):
+            if _ROUNDED_ID.fullmatch(str(record.get(key))):
+                raise ValueError(f"{key} {record[key]} was rounded; format the column as text")
+        record.setdefault("split", split)
+        if numbered and "answers" not in keys:
+            record["answers"] = [record.pop(name) for name in numbered if name in record]
+        for key in ("answers", "choices"):
+            cell = record.get(key)
+            if isinstance(cell, str) and (plural or key == "choices" or cell[:2] in ("['", '["')):
+                record[key] = _list_in_cell(cell)
+        for key in ("scores", "meta", "program", "mutation"):
+            if isinstance(record.get(key), str):
+                record[key] = msgspec.json.decode(record[key])
+        if isinstance(record.get("scores"), dict):  # Arrow gives every row the others' keys
+            record["scores"] = {k: v for k, v in record["scores"].items() if v is not None}
+        self._place_image(record)
+        return to_sample(record)
+
+    def read(
+        self,
+        path: Path,
+        rows: Iterable[tuple[str, Record | bytes | msgspec.Raw]],
+        split: str | None = None,
+    ) -> list[Sample]:
+        return collect(path, rows, lambda row: self._convert(row, split))
+
+
+def read_csv(source: Source, content: bytes) -> list[Sample]:
+    known = {*map(plain_name, source.columns.values())}.union(*_NAMES.values())
+    return RowReader(source).read(source.path, csv_rows(content, source.path, known))
+
+
+def _read_sample_file(source: Source, content: bytes) -> list[Sample]:
+    """A file exactly as `save` writes it. Small chunks let repeated text be shared as it comes."""
+    decode = msgspec.json.Decoder(Sample).decode_lines
+    image_path = cache(source.image_path)
+    samples, start = [], 0
+    while start < len(content):
+        end = content.find(b"\n", start + _CHUNK_BYTES) + 1 or len(content)
+        chunk = decode(content[start:end])
+        for sample in chunk:
+            sample.answers[:] = map(intern, sample.answers)
+            force_setattr(sample, "question_type", intern(sample.question_type))
+            force_setattr(sample, "answer_type", intern(sample.answer_type))
+            if sample.image is not None:
+                force_setattr(sample, "image", image_path(sample.image) if sample.image else None)
+        samples += chunk
+        start = end
+    return samples
+
+
+def read_json_lines(source: Source, content: bytes) -> list[Sample]:
+    """Our sample file at full speed; other lines, and errors, one row at a time."""
+    if not source.columns and not source.images:
+        try:
+            return _read_sample_file(source, content)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            pass
+    return RowReader(source).read(source.path, jsontext.lines(content))

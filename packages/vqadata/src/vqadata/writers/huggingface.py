@@ -1,0 +1,48 @@
+"""A Hugging Face dataset: Parquet with one fixed schema and the images embedded."""
+
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from vqadata.files import PathLike, atomic_write
+from vqadata.readers.parquet import import_pyarrow
+from vqadata.sample import Sample
+
+_LISTS = ("answers", "choices")
+_AS_JSON = ("meta", "scores", "program", "mutation")  # their keys vary, which Arrow's cannot
+_ROWS_A_GROUP = 100  # what Hugging Face uses for images
+
+
+def _row(sample: Sample) -> dict[str, Any]:
+    row = msgspec.structs.asdict(sample)
+    for key in _AS_JSON:
+        if row[key] is not None:
+            row[key] = msgspec.json.encode(row[key]).decode()
+    if sample.image and "://" in sample.image:
+        row["image"] = {"bytes": None, "path": sample.image}
+    elif sample.image:
+        row["image"] = {"bytes": Path(sample.image).read_bytes(), "path": Path(sample.image).name}
+    return row
+
+
+def save_huggingface(samples: Iterable[Sample], folder: PathLike, split: str = "train") -> Path:
+    """Writes folder/data/SPLIT-00000-of-00001.parquet for `datasets.load_dataset(folder)`.
+
+    `meta`, `scores`, `program` and `mutation` are JSON text. Needs the extra `parquet`.
+    """
+    if not split.isidentifier():
+        raise ValueError(f"a split's name is letters, digits and underscores, not {split!r}")
+    pyarrow = import_pyarrow()
+    types = dict.fromkeys(Sample.__struct_fields__, pyarrow.string())
+    types |= dict.fromkeys(_LISTS, pyarrow.list_(pyarrow.string()))
+    types["image"] = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
+    described = {"info": {"features": {"image": {"_type": "Image"}}}}
+    schema = pyarrow.schema(types, metadata={"huggingface": msgspec.json.encode(described)})
+    path, rows = Path(folder, "data", f"{split}-00000-of-00001.parquet"), map(_row, samples)
+    with atomic_write(path) as temporary, pyarrow.parquet.ParquetWriter(temporary, schema) as file:
+        while group := list(islice(rows, _ROWS_A_GROUP)):
+            file.write_table(pyarrow.Table.from_pylist(group, schema))
+    return path

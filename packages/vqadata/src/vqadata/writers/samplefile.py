@@ -1,0 +1,52 @@
+"""Our sample file, and the image paths that every writer rebases."""
+
+import gzip
+import os
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from vqadata import embedded
+from vqadata.files import PathLike, atomic_write
+from vqadata.sample import Sample
+
+
+def image_rebaser(output: PathLike) -> Callable[[str], str]:
+    """A function from an image's path to the one that the file `output` should hold."""
+    folder = Path(output).parent.resolve()
+    unpacked = str(embedded.cache_folder())
+
+    @lru_cache(maxsize=1024)
+    def prefix(parent: str) -> str:
+        relative = Path(os.path.relpath(Path(parent).resolve(), folder)).as_posix()
+        return "" if relative == "." else f"{relative}/"
+
+    def rebase(image: str) -> str:
+        if "://" in image:
+            return image
+        if image.startswith(unpacked):
+            image = embedded.keep(image, folder / "images")
+        parent, name = os.path.split(image)
+        return prefix(parent) + name
+
+    return rebase
+
+
+def save(samples: Iterable[Sample], path: PathLike) -> int:
+    """Streams samples to a sample file, atomically, and returns their number.
+
+    Image paths are written relative to the file. A name that ends in .gz is compressed.
+    """
+    rebase, encode = image_rebaser(path), msgspec.json.Encoder().encode
+    count = 0
+    with atomic_write(path) as temporary, temporary.open("wb") as plain:
+        compressed = Path(path).suffix == ".gz"
+        with gzip.GzipFile("", "wb", 6, plain, mtime=0) if compressed else plain as file:
+            for sample in samples:
+                if sample.image:
+                    sample = msgspec.structs.replace(sample, image=rebase(sample.image))
+                file.write(encode(sample) + b"\n")
+                count += 1
+    return count
