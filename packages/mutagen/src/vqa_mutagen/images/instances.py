@@ -89,7 +89,7 @@ class _File(msgspec.Struct):
     licenses: list[_Licence] = []
 
 
-def _key(image_id: int | str) -> str:
+def image_key(image_id: int | str) -> str:
     """One key for 9, "000000000009.jpg" and "COCO_train2014_000000000009"."""
     match = _COCO_NAME.fullmatch(str(image_id))
     return match[1] if match else str(image_id)
@@ -112,16 +112,16 @@ class Instances:
             licences = {each.id: f"{each.name} {each.url}".strip() for each in file.licenses}
             categories |= {each.name: each.supercategory or "" for each in file.categories}
             for image in file.images:
-                self._images[_key(image.id)] = (image, licences.get(image.license or 0, ""), names)
+                self._images[image_key(image.id)] = (image, licences.get(image.license or 0, ""), names)
             for annotation in file.annotations:
                 if annotation.category_id not in names:
                     raise ValueError(f"{path}: annotation {annotation.id} has an unlisted category")
-                self._annotations[_key(annotation.image_id)].append(annotation)
+                self._annotations[image_key(annotation.image_id)].append(annotation)
         self.vocabulary = Vocabulary(categories)
 
     def get(self, image_id: int | str) -> ImageInstances | None:
         """One image's annotations, or None if the files do not list it."""
-        key = _key(image_id)
+        key = image_key(image_id)
         if key not in self._images:
             return None
         image, licence, names = self._images[key]
