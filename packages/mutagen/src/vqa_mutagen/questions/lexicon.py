@@ -107,3 +107,9 @@ ING_COMPOUNDS = words("""living_room dining_room dining_table dining_area living
     washing_machine shopping_cart bathing_suit landing_gear sleeping_bag steering_wheel""")
 
 PICTURE_WORDS = words("picture photo image photograph pic scene")
+# Nouns that never open a compound, so "Is this man ..." has its subject already.
+PLAIN_SUBJECTS = PICTURE_WORDS | words("""man woman person boy girl child kid guy lady people men
+    women children kids animal animals room meal dish area place""")
+COMMON_SUBJECTS = PLAIN_SUBJECTS | words("""food cat dog bird horse cow bear elephant giraffe zebra
+    train bus plane airplane truck car boat vehicle building kitchen bathroom pizza player cats dogs
+    birds horses cows bears elephants giraffes zebras players bike motorcycle sign""")

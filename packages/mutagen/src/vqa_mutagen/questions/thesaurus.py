@@ -139,7 +139,7 @@ ALIKE = tuple(
     map(
         words,
         (
-            "cat dog",
+            "person cat dog",
             "horse sheep cow",
             "elephant zebra giraffe bear",
             "cat dog bird horse",
@@ -196,3 +196,8 @@ COCO_CATEGORIES = words("""person bicycle car motorcycle airplane bus train truc
     spoon bowl banana apple sandwich orange broccoli carrot hot_dog pizza donut cake chair couch
     potted_plant bed dining_table toilet tv laptop mouse remote keyboard cell_phone microwave oven
     toaster sink refrigerator book clock vase scissors teddy_bear hair_drier toothbrush""")
+
+# Small or common things that annotators pass over, so that no annotation does not mean none.
+OFTEN_OVERLOOKED = words("""book bottle cup bowl fork knife spoon chair bench handbag backpack vase
+    potted_plant dining_table car truck remote cell_phone clock sink tie person""")
+UNCOUNTABLE = words("broccoli skis scissors")

@@ -1,0 +1,112 @@
+"""The `vqa-mutagen` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import vqa_mutagen
+from vqa_mutagen.exports import Format
+from vqa_mutagen.kinds import KINDS, QUESTION_KINDS
+from vqa_mutagen.sources import Licence
+from vqadata.command import create_app, printable, run
+
+app = create_app(
+    "Make small changes to VQA images and questions, with answers that can be trusted."
+)
+_TYPES_SHOWN = 12
+
+
+@app.command()
+def mutate(
+    data: Annotated[Path, Argument(help="A sample file, or any dataset that vqadata reads.")],
+    out: Annotated[Path, Option(help="The output folder. An interrupted run there is resumed.")],
+    instances: Annotated[
+        list[Path] | None, Option(help="COCO annotations; repeat for several files.")
+    ] = None,
+    images: Annotated[
+        list[Path] | None, Option(help="A folder of images, if DATA does not lead to them.")
+    ] = None,
+    kinds: Annotated[
+        str | None,
+        Option(
+            help=f"Some of {','.join(KINDS)}. Default: all; without --instances, the first three."
+        ),
+    ] = None,
+    inpainter: Annotated[
+        str | None, Option(help="For remove: a LaMa ONNX model, as a file or a hub name.")
+    ] = None,
+    licence: Annotated[
+        Licence,
+        Option(
+            "--licence",
+            "--license",
+            help="Use only images that may be altered, or altered and used commercially.",
+        ),
+    ] = "any",
+    seed: Annotated[int, Option(help="The same seed gives the same output.")] = 0,
+    workers: Annotated[int | None, Option(help="Processes. Default: all cores.")] = None,
+) -> None:
+    """Write mutants.jsonl, their images and report.html."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    names = list(KINDS if instances else QUESTION_KINDS)
+    if kinds is not None:
+        names = kinds.lower().replace(",", " ").split()
+    chosen: list[str | vqa_mutagen.Mutation] = list(names)
+    if inpainter:
+        if "remove" not in names:
+            raise ValueError("--inpainter serves the kind remove, which is not among the kinds")
+        from vqa_mutagen.images.remove import Remove
+
+        chosen[names.index("remove")] = Remove(inpainter=inpainter)
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Mutating", total=None)
+        summary = vqa_mutagen.mutate_dataset(
+            data,
+            out,
+            instances=instances or (),
+            images=images or (),
+            kinds=chosen,
+            licence=licence,
+            seed=seed,
+            workers=workers,
+            progress=lambda done, total: bar.update(task, completed=done, total=total),
+        )
+    _print_tables(summary)
+    if summary.excluded:
+        print(f"{summary.excluded:,} questions were left out for their image's licence.")
+    report = printable(str(out / "report.html"))
+    print(f"{summary.mutants:,} mutants of {summary.questions:,} questions. See {report}")
+
+
+def _print_tables(summary: vqa_mutagen.Summary) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    for title, header, rows in summary.tables():
+        if title == "Question types" and len(rows) > _TYPES_SHOWN:
+            title, rows = f"The {_TYPES_SHOWN} commonest question types", rows[:_TYPES_SHOWN]
+        table = Table(*header, title=title, title_justify="left", box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(*map(printable, row))
+        console.print(table, "")
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, Argument(help="The output folder of `mutate`.")],
+    out: Annotated[Path, Option(help="A file for mutant, and a folder for the others.")],
+    format: Annotated[Format, Option(help="Official VQA, MUTANT's JSON or Hugging Face.")],
+) -> None:
+    """Write the mutants with their originals in another format."""
+    count = vqa_mutagen.export(folder, out, format)
+    print(f"{count:,} samples written to {printable(str(out))}")
+
+
+def main() -> None:
+    """The entry point."""
+    run(app)
