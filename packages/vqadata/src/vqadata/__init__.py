@@ -4,18 +4,18 @@ from vqadata.answers import most_common_answer, normalize_answer
 from vqadata.files import atomic_write, refuse_overwrite
 from vqadata.readers import Samples, load
 from vqadata.results import SERVERS, load_results, save_results
-from vqadata.sample import Sample, integer_id, soft_scores
+from vqadata.sample import Sample, integer_id, soft_scores, with_mutants
+from vqadata.samplefile import save, save_all
 from vqadata.scoring import compare, score
 from vqadata.scoring.generative import extract_answer
 from vqadata.scoring.metrics import METRICS
 from vqadata.scoring.reports import Comparison, Report
 from vqadata.splits import split_priors
-from vqadata.stats import answer_priors, answer_shift, summarize
+from vqadata.stats import answer_priors, answer_shift, prior_predictions, summarize
 from vqadata.taxonomy import QUESTION_TYPES, answer_type, question_type
 from vqadata.vocabulary import build_vocabulary, coverage, shared_vocabulary
 from vqadata.writers.huggingface import save_huggingface
 from vqadata.writers.official import save_lxmert, save_vqa
-from vqadata.writers.samplefile import save
 
 __all__ = [
     "METRICS",
@@ -38,9 +38,11 @@ __all__ = [
     "load_results",
     "most_common_answer",
     "normalize_answer",
+    "prior_predictions",
     "question_type",
     "refuse_overwrite",
     "save",
+    "save_all",
     "save_huggingface",
     "save_lxmert",
     "save_results",
@@ -50,4 +52,5 @@ __all__ = [
     "soft_scores",
     "split_priors",
     "summarize",
+    "with_mutants",
 ]

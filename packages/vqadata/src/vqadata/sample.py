@@ -111,3 +111,13 @@ def by_id(samples: Sequence[Sample]) -> dict[str, Sample]:
         twice = repeated([sample.question_id for sample in samples])
         raise ValueError(f"duplicate question_id among the samples: {list_ids(twice)}")
     return index
+
+
+def with_mutants(samples: Iterable[Sample], mutants: Iterable[Sample]) -> list[Sample]:
+    """Samples and then their mutants, checked: ids are distinct, and every parent is present."""
+    mutants = list(mutants)
+    joined = [*samples, *mutants]
+    index = by_id(joined)
+    if orphans := [mutant.question_id for mutant in mutants if mutant.parent_id not in index]:
+        raise ValueError(f"mutants whose parent is not in the data: {list_ids(orphans)}")
+    return joined

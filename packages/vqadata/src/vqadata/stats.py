@@ -72,6 +72,12 @@ def answer_priors(samples: Iterable[Sample]) -> dict[str, dict[str, float]]:
     return {name: _shares(counts) for name, counts in _counts_by_type(samples).items()}
 
 
+def prior_predictions(train: Iterable[Sample], samples: Iterable[Sample]) -> dict[str, str]:
+    """The blind baseline: for each sample, the commonest training answer of its question type."""
+    usual = {name: next(iter(shares)) for name, shares in answer_priors(train).items()}
+    return {sample.question_id: usual.get(sample.question_type, "") for sample in samples}
+
+
 def summarize(samples: Sequence[Sample]) -> Summary:
     """A dataset's size, types and priors."""
     return Summary(

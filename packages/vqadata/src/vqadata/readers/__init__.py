@@ -61,7 +61,7 @@ def _read_json(source: Source, content: bytes) -> list[Sample]:
     if isinstance(top, list):
         return _read_list(source, content, top, "")
     for key in ("questions", "data", "images", "annotations"):
-        if key in top and memoryview(top[key])[:1] == b"[":
+        if key in top and bytes(memoryview(top[key])[:1]) == b"[":
             return _read_list(
                 source, content, msgspec.json.decode(top[key], type=list[msgspec.Raw]), key
             )

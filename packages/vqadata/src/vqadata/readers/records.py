@@ -29,7 +29,8 @@ def as_string(value: object, name: str) -> str:
 
 def to_sample(record: Record) -> Sample:
     """A sample from a record with the sample file's keys. Other keys go to `meta`."""
-    fields, extra = {}, {}
+    fields: Record = {}
+    extra: Record = {}
     for key, value in record.items():
         if value is not None:
             (fields if key in FIELDS else extra)[key] = value
@@ -65,7 +66,8 @@ def collect(
     converted = []
     for place, record in records:
         try:
-            converted.append(convert(record if type(record) is dict else _decode_record(record)))
+            fields = record if isinstance(record, dict) else _decode_record(record)
+            converted.append(convert(fields))
         except KeyError as error:
             raise ValueError(f"{path}, {place}: the key {error} is missing") from None
         except UnicodeDecodeError:

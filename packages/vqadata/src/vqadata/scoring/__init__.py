@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqadata.results import align
-from vqadata.sample import Sample, by_id, list_ids
+from vqadata.sample import Sample, by_id, with_mutants
 from vqadata.scoring.bootstrap import interval, number_labels, percent, resampled_means
 from vqadata.scoring.generative import extract_answer
 from vqadata.scoring.metrics import METRICS, accuracies
@@ -54,14 +54,6 @@ def _gqa_structure(
     return _breakdown(kinds, scores)
 
 
-def _with_mutants(samples: list[Sample], mutants: Iterable[Sample]) -> list[Sample]:
-    originals, mutants = by_id(samples), list(mutants)
-    known = originals.keys() | {mutant.question_id for mutant in mutants}
-    if orphans := [mutant.question_id for mutant in mutants if mutant.parent_id not in known]:
-        raise ValueError(f"mutants whose parent is not in the data: {list_ids(orphans)}")
-    return samples + mutants
-
-
 def score(
     samples: Iterable[Sample],
     predictions: Mapping[Any, str],
@@ -82,7 +74,7 @@ def score(
     """
     if metric is not None and metric not in METRICS:
         raise ValueError(f"unknown metric {metric!r}; choose from {', '.join(METRICS)}")
-    everything = list(samples) if mutants is None else _with_mutants(list(samples), mutants)
+    everything = list(samples) if mutants is None else with_mutants(samples, mutants)
     scored = [sample for sample in everything if sample.answers or sample.labelled]
     metric = metric or _own_metric(scored)
     if metric == "gqa":

@@ -84,7 +84,8 @@ class _Table:
         self, rows: NDArray[np.intp], human: NDArray[np.int32], forms: Forms
     ) -> NDArray[np.intp]:
         predicted = self.in_form(self.predicted[rows], forms[0])
-        return np.count_nonzero(self.in_form(human, forms[1]) == predicted[:, None], axis=1)
+        equal: NDArray[np.bool_] = self.in_form(human, forms[1]) == predicted[:, None]
+        return np.asarray(equal.sum(axis=1))
 
 
 def _soft_label(scores: dict[str, float], prediction: str, form: Form) -> float:

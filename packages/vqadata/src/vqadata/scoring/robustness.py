@@ -22,7 +22,7 @@ def _rate(values: Iterable[float]) -> float | None:
 def _summarise(
     mutants: Sequence[Sample], scores: Mapping[str, float], answers: Mapping[str, str]
 ) -> MutantScores:
-    pairs = [(m.parent_id, m.question_id, effect(m)) for m in mutants if m.parent_id in scores]
+    pairs = [(str(m.parent_id), m.question_id, effect(m)) for m in mutants if m.parent_id in scores]
     moved = [(comparable(answers[a]) != comparable(answers[b]), result) for a, b, result in pairs]
     return MutantScores(
         count=len(mutants),

@@ -1,1 +1,1 @@
-"""Writers: our sample file, and the formats of other tools."""
+"""Writers of other tools' formats."""

@@ -10,7 +10,7 @@ import msgspec
 
 from vqadata.files import PathLike, atomic_write
 from vqadata.sample import Sample, by_id, integer_id, integer_ids, soft_scores
-from vqadata.writers.samplefile import image_rebaser
+from vqadata.samplefile import image_rebaser
 
 _ANNOTATORS = 10
 _COCO_SPLITS = ("train2014", "val2014", "test2015")

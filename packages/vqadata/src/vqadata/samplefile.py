@@ -2,15 +2,19 @@
 
 import gzip
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from vqadata import embedded
 from vqadata.files import PathLike, atomic_write
 from vqadata.sample import Sample
+
+Name = TypeVar("Name", bound=PathLike)
 
 
 def image_rebaser(output: PathLike) -> Callable[[str], str]:
@@ -34,19 +38,33 @@ def image_rebaser(output: PathLike) -> Callable[[str], str]:
     return rebase
 
 
+def _write(samples: Iterable[Sample], path: PathLike, temporary: Path) -> int:
+    rebase, encode = image_rebaser(path), msgspec.json.Encoder().encode
+    count, compressed = 0, Path(path).suffix == ".gz"
+    with (
+        temporary.open("wb", buffering=1 << 18) as plain,
+        gzip.GzipFile("", "wb", 6, plain, mtime=0) if compressed else plain as file,
+    ):
+        for sample in samples:
+            if sample.image:
+                sample = msgspec.structs.replace(sample, image=rebase(sample.image))
+            file.write(encode(sample) + b"\n")
+            count += 1
+    return count
+
+
 def save(samples: Iterable[Sample], path: PathLike) -> int:
     """Streams samples to a sample file, atomically, and returns their number.
 
     Image paths are written relative to the file. A name that ends in .gz is compressed.
     """
-    rebase, encode = image_rebaser(path), msgspec.json.Encoder().encode
-    count = 0
-    with atomic_write(path) as temporary, temporary.open("wb") as plain:
-        compressed = Path(path).suffix == ".gz"
-        with gzip.GzipFile("", "wb", 6, plain, mtime=0) if compressed else plain as file:
-            for sample in samples:
-                if sample.image:
-                    sample = msgspec.structs.replace(sample, image=rebase(sample.image))
-                file.write(encode(sample) + b"\n")
-                count += 1
-    return count
+    return save_all({path: samples})
+
+
+def save_all(files: Mapping[Name, Iterable[Sample]]) -> int:
+    """`save` for files that belong together, such as splits: none changes until all are written."""
+    with ExitStack() as stack:
+        return sum(
+            _write(samples, path, stack.enter_context(atomic_write(path)))
+            for path, samples in files.items()
+        )

@@ -1,0 +1,3 @@
+from vqadata.cli import main
+
+main()
