@@ -58,11 +58,11 @@ def mutate_dataset(
     mutations = resolve(kinds)
     names = [mutation.kind for mutation in mutations]
     _check_options(names, bool(annotation_files), licence, workers)
-    source = data if isinstance(data, str | os.PathLike) else None
+    loaded = vqadata.load(data) if isinstance(data, str | os.PathLike) else data
     outputs = [out / name for name in (MUTANTS, ORIGINALS, _REPORT, _SUMMARY)]
-    vqadata.refuse_overwrite(outputs, [source, *annotation_files])
+    vqadata.refuse_overwrite(outputs, [*getattr(loaded, "files", ()), *annotation_files])
 
-    given = vqadata.load(data) if isinstance(data, str | os.PathLike) else list(data)
+    given = list(loaded)
     index = Instances(*annotation_files) if annotation_files else None
     samples = locate_images(given, _paths(images))
     _check_samples(samples, index)

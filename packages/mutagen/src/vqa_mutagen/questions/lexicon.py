@@ -72,7 +72,13 @@ ADJECTIVES = (
     other main middle top bottom front back first second third last upper lower taller shorter
     bigger smaller larger older younger longer higher closer darker lighter better heavier
     closest nearest biggest smallest largest tallest american asian african european indian chinese
-    japanese english british french italian mexican caucasian indoor outdoor native local""")
+    japanese english british french italian mexican caucasian indoor outdoor native local
+    confident aggressive attractive muscular athletic scary tight loose secure shady
+    crispy juicy greasy creamy curly lonely lively wrinkly chilly hilly cozy comfy
+    adequate sufficient necessary responsible effective efficient original authentic realistic
+    unique rare ordinary elegant decorative festive extinct dominant intact
+    commercial residential industrial traditional international medical military personal
+    waterproof right-handed left-handed""")
 )
 # Adjectives that are as often nouns: "the back", "the tank top", "an adult".
 NOUN_ADJECTIVES = words("""top bottom front back left right middle adult male female orange
@@ -96,8 +102,10 @@ IRREGULAR_PARTICIPLES = words("""been made taken seen shown worn eaten broken do
     written hidden frozen fallen driven ridden flown thrown blown bitten known given built kept held
     lit cut hit put set shut sold bought caught found left lost bent hung stuck meant hurt sent
     won spent fed led sewn torn mown shorn shaven drunk laid unmade overgrown shot got""")
-ED_NOUNS = words("bed red sled shed speed seed weed feed moped hundred breed need flatbed seaweed")
-ING_NOUNS = words("""building ceiling clothing painting lighting railing icing frosting topping
+# Nouns that end as verbs, adjectives and adverbs do.
+DISGUISED_NOUNS = words("""sled shed speed seed weed feed moped hundred breed need flatbed seaweed
+    table vegetable cable bible convertible turntable handful family butterfly dragonfly trolly
+    assembly supply building ceiling clothing painting lighting railing icing frosting topping
     dressing wedding morning evening thing king ring wing string spring swing sling pudding awning
     bedding siding flooring earring lettering stuffing seating housing sibling duckling dumpling
     stocking lightning viking boeing ping""")

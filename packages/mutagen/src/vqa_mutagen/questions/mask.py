@@ -25,7 +25,7 @@ _LABELS = {
 }
 # Nouns that say what sort of answer is wanted, and not what the question is about.
 _FRAME = lexicon.PICTURE_WORDS | lexicon.words("""color colors colour kind kinds type types sort
-    number numbers name shape size material lot lots piece pieces part side""")
+    number numbers name shape size material lot lots piece pieces part side total""")
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,8 @@ def _is_noun(tokens: Tokens, i: int) -> bool:
     word = tokens.words[i]
     if tokens.tags[i] is not Tag.NOUN or word in _FRAME:
         return False
+    if word in lexicon.PLAIN_VERBS and tokens.words[i - 1] in lexicon.DEMONSTRATIVES:
+        return False
     verbal = word in lexicon.VERBS or word.removesuffix("s") in lexicon.VERBS
     return not verbal or tokens.tags[i - 1] in (Tag.DETERMINER, Tag.POSSESSIVE, Tag.QUANTIFIER)
 
@@ -75,13 +77,15 @@ def _is_noun(tokens: Tokens, i: int) -> bool:
 def _critical(question: Question) -> tuple[int, int] | None:
     """The words that the question is about: its first noun, or else its last telling word."""
     tokens = question.tokens
+    predicate = question.clause.predicate if question.clause else None
     spans = []
     for i in range(tokens.count):
         mention = next((m for m in question.mentions if m.stop == i + 1 and m.head), None)
-        ends = tokens.tags[i + 1] is not Tag.POSSESSIVE and not _is_noun(tokens, i + 1)
+        whole = i + 1 == predicate or tokens.words[i] in lexicon.PLAIN_SUBJECTS
+        ends = tokens.tags[i + 1] is not Tag.POSSESSIVE and (whole or not _is_noun(tokens, i + 1))
         if mention or (ends and _is_noun(tokens, i)):
             start = mention.start if mention else i
-            while _is_noun(tokens, start - 1):
+            while start != predicate and _is_noun(tokens, start - 1):
                 start -= 1
             # In "What sport is the boy playing?", the first noun only says what is wanted.
             if tokens.words[start - 1] not in ("what", "which") and not spans:

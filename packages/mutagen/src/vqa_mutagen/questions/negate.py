@@ -65,7 +65,7 @@ def _before(tokens: Tokens, i: int, word: str) -> str:
 def _negated(tokens: Tokens, verb: int) -> str:
     words, subject = tokens.words, verb + 1
     # "Could this not be a zoo?" and "Could this be a zoo?" can both be true.
-    if words[verb] in ("could", "may", "might", "must", "should", "shall"):
+    if words[verb] in ("could", "may", "might", "must", "should", "shall") or "because" in words:
         raise Skip(_SCOPE)
     if words[verb] == "can" and "be" in words and not _ON_VIEW & set(words):
         raise Skip(_SCOPE)

@@ -14,6 +14,7 @@ _PLACES = lexicon.PICTURE_WORDS | lexicon.words(
 _SHOWN = lexicon.words("shown pictured depicted seen displayed here")
 _SPORTS = lexicon.words("skiing boarding surfing skating sailing gliding climbing painted")
 _SPORT_OPENERS = lexicon.words("water snow skate kite wind ice para rock roller spray hand")
+_SEEMING = lexicon.words("look seem taste smell feel")
 _UNSURE = "the end of the subject is uncertain"
 
 
@@ -75,7 +76,7 @@ def _nouns_end(tokens: Tokens, start: int, verb: str) -> int:
             # "Are the girls twins?", but "Are the zebras stripes black?"
             if tags[i + 1] in (Tag.END, Tag.PREPOSITION):
                 break
-        elif words[i] in _SPORT_OPENERS and words[i + 1] in _SPORTS:
+        if words[i] in _SPORT_OPENERS and words[i + 1] in _SPORTS:
             break
         i += 1
     return i
@@ -108,6 +109,8 @@ def noun_phrase_end(tokens: Tokens, start: int, verb: str = "is") -> int:
     elif tags[end] is Tag.POSSESSIVE:
         owned = noun_phrase_end(tokens, end + 1, verb)
         return owned if owned > end + 1 else start
+    if words[end - 1] == "number" and tags[end] is Tag.NUMBER:
+        end += 1
     if words[end] in ("of", "and"):
         joined = noun_phrase_end(tokens, end + 1, verb)
         return joined if joined > end + 1 else start
@@ -120,9 +123,8 @@ def _after_be(tokens: Tokens, subject: int, verb: str) -> int | None:
     first = i = noun_phrase_end(tokens, subject, verb)
     if i == subject:
         return None
-    if words[i] in _SHOWN and tags[i + 1] in _PREDICATES:
-        first = i = i + 1
-    elif words[i] in _SHOWN and words[i + 3] in _PLACES and tags[i + 4] is not Tag.END:
+    placed = words[i + 3] in _PLACES and tags[i + 4] is not Tag.END
+    if words[i] in _SHOWN and (placed or tags[i + 1] in _PREDICATES):
         first = i = i + 1
     # Phrases such as "on the left" belong to the subject if a predicate follows them.
     while tags[i] is Tag.PREPOSITION:
@@ -133,7 +135,8 @@ def _after_be(tokens: Tokens, subject: int, verb: str) -> int | None:
             return i
         if words[inner - 1] == "to" and tags[inner] is not Tag.DETERMINER:
             return first
-        end = noun_phrase_end(tokens, inner, verb)
+        dressed = words[inner] in lexicon.COLORS and tags[inner + 1] in (Tag.GERUND, Tag.DETERMINER)
+        end = inner + 1 if dressed else noun_phrase_end(tokens, inner, verb)  # "the girl in red"
         if end == inner:
             return first
         if tags[end] is Tag.END:
@@ -172,6 +175,8 @@ def _after_demonstrative(tokens: Tokens, subject: int, predicate: int | None) ->
     words, tags, first = tokens.words, tokens.tags, subject + 1
     end = noun_phrase_end(tokens, subject)
     known = any(word in lexicon.COMMON_SUBJECTS for word in words[first:end])
+    if predicate is None and tags[end] is Tag.OTHER:  # "Is this man who ...?"
+        raise Skip(_UNSURE)
     if predicate is not None:
         if known or tags[predicate] not in (Tag.PREPOSITION, Tag.ADVERB, Tag.NOUN):
             return predicate
@@ -200,7 +205,7 @@ def _main_verb(tokens: Tokens, verb: int) -> int:
             found = tags[i] is Tag.PARTICIPLE
         else:
             found = _is_main_verb(tokens, i) or words[i] == "like"
-            if pronoun and words[i + 1] in lexicon.PLAIN_VERBS:
+            if pronoun and words[i + 1] in lexicon.PLAIN_VERBS and words[i] not in _SEEMING:
                 continue
         if found:
             while tags[i - 1] is Tag.ADVERB and words[i - 1] != "here":

@@ -5,7 +5,8 @@ from functools import cached_property
 from vqa_mutagen.protocol import Skip
 from vqa_mutagen.questions.asks import Ask, read_ask
 from vqa_mutagen.questions.objects import Vocabulary
-from vqa_mutagen.questions.tokens import Tokens
+from vqa_mutagen.questions.phrases import Clause, polar_verb, read_clause
+from vqa_mutagen.questions.tokens import Tag, Tokens
 
 
 class Question:
@@ -31,6 +32,16 @@ class Question:
     def critical(self) -> frozenset[str]:
         """Every category that the question may depend on, named or implied."""
         return self.vocabulary.touched(self.tokens.text)
+
+    @cached_property
+    def clause(self) -> Clause | None:
+        """The parts of a single, positive yes/no question, if it is one and they are clear."""
+        if self.tokens.tags[0] not in (Tag.AUXILIARY, Tag.PREPOSITION):
+            return None
+        try:
+            return read_clause(self.tokens, polar_verb(self.tokens))
+        except Skip:
+            return None
 
     @cached_property
     def _reading(self) -> Ask | str:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from vqa_mutagen.questions import lexicon
 
 _TOKEN = re.compile(r"\[MASK\]|\w+(?:-\w+)*(?:['’]t\b)?|['’]s\b|\S")
+_PADDING = 8
 _IRREGULAR_PLURALS = {
     "person": "people",
     "man": "men",
@@ -59,7 +60,7 @@ _CLASSES = (
     (lexicon.ADVERBS, Tag.ADVERB),
     (lexicon.ADJECTIVES, Tag.ADJECTIVE),
     (lexicon.IRREGULAR_PARTICIPLES, Tag.PARTICIPLE),
-    (lexicon.ED_NOUNS | lexicon.ING_NOUNS, Tag.NOUN),
+    (lexicon.DISGUISED_NOUNS, Tag.NOUN),
     (("'s", "'"), Tag.POSSESSIVE),
 )
 
@@ -77,8 +78,10 @@ def _tag(word: str) -> Tag:
         return Tag.GERUND
     if word.endswith("ed") and len(word) > 3:
         return Tag.PARTICIPLE
-    if word.endswith(("ous", "less")):
+    if word.endswith(("ous", "less", "able", "ible", "ful")):
         return Tag.ADJECTIVE
+    if word.endswith("ly") and len(word) > 5:
+        return Tag.ADVERB
     return Tag.NOUN
 
 
@@ -120,8 +123,8 @@ class Tokens:
         self.text = text
         self.count = len(words)
         self.spans = [match.span() for match in found]
-        self.tags = [*map(_tag, words), *[Tag.END] * 4]
-        self.words = [*words, "", "", "", ""]
+        self.tags = [*map(_tag, words), *[Tag.END] * _PADDING]
+        self.words = [*words, *[""] * _PADDING]
         for i, word in enumerate(words):
             if self.tags[i] is Tag.GERUND and self.phrase(i, i + 2) in lexicon.ING_COMPOUNDS:
                 self.tags[i] = Tag.NOUN
