@@ -1,21 +1,17 @@
 """Applies mutations to one sample, and turns their edits into labelled records."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator, Sequence
 from functools import cache
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from vqa_mutagen.protocol import Case, Edit, EditedImage, Mutation, Scene, Skip
+from vqa_mutagen.protocol import Case, Edit, EditedImage, Mutation, Pixels, Scene, Skip
 from vqa_mutagen.questions.objects import Vocabulary
 from vqa_mutagen.questions.question import Question
 from vqa_mutagen.questions.thesaurus import COCO_CATEGORIES
 from vqadata import Sample, normalize_answer
 
-if TYPE_CHECKING:
-    from vqa_mutagen.protocol import Pixels
 
 MAX_QUESTION_LENGTH = 1000
 AGREEMENT = 0.9

@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING
 from vqa_mutagen.engine import Mutant, apply
 from vqa_mutagen.images.instances import ImageInstances, Instances
 from vqa_mutagen.kinds import KINDS, QUESTION_KINDS, resolve
-from vqa_mutagen.protocol import Mutation, Scene, Skip
+from vqa_mutagen.protocol import Mutation, Pixels, Scene, Skip
 from vqadata import Sample
 
 if TYPE_CHECKING:
     from PIL.Image import Image
-
-    from vqa_mutagen.protocol import Pixels
 
     ImageLike = str | os.PathLike[str] | Image | Pixels
 

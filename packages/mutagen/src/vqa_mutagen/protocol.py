@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 if TYPE_CHECKING:
     import numpy as np
@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from vqa_mutagen.questions.question import Question
     from vqadata import Sample
 
-    Pixels = NDArray[np.uint8]
-
+Pixels: TypeAlias = "NDArray[np.uint8]"
 Effect = Literal["changes", "keeps", "category"]
 
 

@@ -17,6 +17,7 @@ _HYPOTHETICAL = (
     | lexicon.words("""like for to about same different equal only going waiting looking wanting
         trying of""")
 ) - {"and"}
+_NEVER_CALLED_ABSENT = thesaurus.OFTEN_OVERLOOKED | thesaurus.UNCOUNTABLE
 _STATING_VERBS = lexicon.words("have see contain show include")
 
 
@@ -34,7 +35,7 @@ def _absent(case: Case, mention: Mention, known: ImageInstances) -> str | None:
         if category not in present
         and category not in case.question.critical
         and present.isdisjoint(vocabulary.confusable(category))
-        and vocabulary.noun(category) not in thesaurus.OFTEN_OVERLOOKED | thesaurus.UNCOUNTABLE
+        and vocabulary.noun(category).lower() not in _NEVER_CALLED_ABSENT
     ]
     return case.random.choice(choices) if choices else None
 
@@ -102,7 +103,10 @@ def no_of_absent(case: Case, clause: Clause) -> Iterator[Edit]:
             before = before.replace(relation, "")
         if not _HYPOTHETICAL.isdisjoint(before.split()) or "than" in words:
             continue
-        determiner = words[_phrase_start(tokens, mention)[1] - 1]
+        start = _phrase_start(tokens, mention)[1]
+        if mention.relation == "narrower" and start < mention.start:
+            continue  # "a professional athlete" must not become "a professional cat"
+        determiner = words[start - 1]
         # "Is the zebra calm?" has no answer without a zebra; "Is the zebra eating?" is false.
         if determiner in lexicon.DEFINITE | lexicon.DEMONSTRATIVES:
             if not acting:

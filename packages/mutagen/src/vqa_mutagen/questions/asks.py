@@ -28,6 +28,7 @@ _FILLER = re.compile(
     r"|present|depicted|displayed|featured|appear|(in )?total|altogether|anywhere"
     rf"|(in|on) (the|this|that) ({'|'.join(sorted(lexicon.PICTURE_WORDS))}|shot|frame))\b)*"
 )
+_SEEN = re.compile(r"\bcan (you see|be seen)\b")
 _MODIFIER_TAGS = (Tag.ADJECTIVE, Tag.NOUN, Tag.PARTICIPLE, Tag.GERUND)
 # After these, the answer is no longer a matter of how many instances fit a description.
 _NOT_A_DESCRIPTION = (
@@ -35,7 +36,7 @@ _NOT_A_DESCRIPTION = (
     | lexicon.QUANTIFIERS
     | lexicon.CONJUNCTIONS
     | lexicon.words("""same different other others only equal types kinds could would will should
-        might missing fit , total""")
+        can might missing fit , total""")
 )
 
 
@@ -74,7 +75,7 @@ def read_ask(tokens: Tokens, mentions: Sequence[Mention]) -> Ask | str:
             return "asks about a part or a neighbour of an annotated object"
         return "asks about no annotated category"
     rest = tokens.phrase(mention.stop)
-    condition = "" if _FILLER.fullmatch(rest) else rest
+    condition = "" if _FILLER.fullmatch(rest) else _SEEN.sub("", rest).strip()
     modifiers = tuple(tokens.words[start : mention.start])
     if not _NOT_A_DESCRIPTION.isdisjoint((*modifiers, *condition.split())):
         return "compares, negates or joins descriptions"

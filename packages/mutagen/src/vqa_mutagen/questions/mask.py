@@ -25,7 +25,8 @@ _LABELS = {
 }
 # Nouns that say what sort of answer is wanted, and not what the question is about.
 _FRAME = lexicon.PICTURE_WORDS | lexicon.words("""color colors colour kind kinds type types sort
-    number numbers name shape size material lot lots piece pieces part side total""")
+    number numbers name shape size material total""")
+_AMOUNTS = lexicon.words("lot lots piece pieces part side group bunch pair couple herd flock")
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ def _is_noun(tokens: Tokens, i: int) -> bool:
     word = tokens.words[i]
     if tokens.tags[i] is not Tag.NOUN or word in _FRAME:
         return False
+    if word in _AMOUNTS and tokens.words[i + 1] == "of":
+        return False
     if word in lexicon.PLAIN_VERBS and tokens.words[i - 1] in lexicon.DEMONSTRATIVES:
         return False
     verbal = word in lexicon.VERBS or word.removesuffix("s") in lexicon.VERBS
@@ -81,7 +84,8 @@ def _critical(question: Question) -> tuple[int, int] | None:
     spans = []
     for i in range(tokens.count):
         mention = next((m for m in question.mentions if m.stop == i + 1 and m.head), None)
-        whole = i + 1 == predicate or tokens.words[i] in lexicon.PLAIN_SUBJECTS
+        subject = tokens.words[i] in lexicon.PLAIN_SUBJECTS and tokens.words[i - 1] != "a"
+        whole = subject or i + 1 == predicate
         ends = tokens.tags[i + 1] is not Tag.POSSESSIVE and (whole or not _is_noun(tokens, i + 1))
         if mention or (ends and _is_noun(tokens, i)):
             start = mention.start if mention else i

@@ -94,7 +94,9 @@ def opposite(question: Question, clause: Clause, answer: str, random: Random) ->
     if single and words[start : start + 2] == ["the", "same"] and words[start + 3] == "as":
         return start, start + 4, f"a different {words[start + 2]} from"
     if answer == "no":
-        exact = single and predicate in _COMPLEMENTS and (subject, predicate) != ("it", "dry")
+        # A picture that is not "real" may be a drawing, which is no fake.
+        vague = predicate in ("real", "fake") and words[start - 1] in lexicon.PICTURE_WORDS
+        exact = single and predicate in _COMPLEMENTS and not vague
         return (start, stop, _COMPLEMENTS[predicate][0]) if exact else None
     if predicate in _PREDICATES:
         return start, stop, random.choice(_PREDICATES[predicate])

@@ -11,6 +11,7 @@ _PREDICATES = (Tag.GERUND, Tag.PARTICIPLE, Tag.ADJECTIVE, Tag.ADVERB, *_SPECIFIE
 _PLACES = lexicon.PICTURE_WORDS | lexicon.words(
     "left right middle center front back background foreground distance top bottom corner side"
 )
+_HOLDERS = _PLACES | lexicon.words("glass cup mug bowl plate pot pan jar bottle vase table wall")
 _SHOWN = lexicon.words("shown pictured depicted seen displayed here")
 _SPORTS = lexicon.words("skiing boarding surfing skating sailing gliding climbing painted")
 _SPORT_OPENERS = lexicon.words("water snow skate kite wind ice para rock roller spray hand")
@@ -72,10 +73,10 @@ def _nouns_end(tokens: Tokens, start: int, verb: str) -> int:
     while tags[i] is Tag.NOUN or (words[i] == "top" and tags[i + 1] is not Tag.END):
         if finite and _is_main_verb(tokens, i):
             break
-        if verb in ("are", "were") and is_plural(words[i - 1]) and words[i - 1] != "sports":
-            # "Are the girls twins?", but "Are the zebras stripes black?"
-            if tags[i + 1] in (Tag.END, Tag.PREPOSITION):
-                break
+        # "Are the girls | twins?", but "Are the zebras stripes | black?"
+        agrees = verb in ("are", "were") and is_plural(words[i - 1]) and words[i - 1] != "sports"
+        if agrees and tags[i + 1] in (Tag.END, Tag.PREPOSITION):
+            break
         if words[i] in _SPORT_OPENERS and words[i + 1] in _SPORTS:
             break
         i += 1
@@ -140,10 +141,12 @@ def _after_be(tokens: Tokens, subject: int, verb: str) -> int | None:
         if end == inner:
             return first
         if tags[end] is Tag.END:
-            named = end - 2 > inner and words[end - 2] in lexicon.PICTURE_WORDS | {"background"}
-            return end - 1 if named else first
+            if end - 2 > inner and words[end - 2] in _HOLDERS:  # "in the glass wine", "glass jar"
+                raise Skip(_UNSURE)
+            return first
         if tags[end] is not Tag.PREPOSITION:
-            return end if tags[end] in _PREDICATES and tags[end] is not Tag.ADVERB else first
+            closes = tags[end] is Tag.ADVERB and tags[end + 1] is Tag.END  # "on the bed now"
+            return end if tags[end] in _PREDICATES and not closes else first
         if words[end - 1] in _PLACES and i == first:
             first = end
         i = end

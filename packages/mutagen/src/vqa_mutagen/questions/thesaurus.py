@@ -199,5 +199,5 @@ COCO_CATEGORIES = words("""person bicycle car motorcycle airplane bus train truc
 
 # Small or common things that annotators pass over, so that no annotation does not mean none.
 OFTEN_OVERLOOKED = words("""book bottle cup bowl fork knife spoon chair bench handbag backpack vase
-    potted_plant dining_table car truck remote cell_phone clock sink tie person""")
+    potted_plant dining_table car truck remote cell_phone clock sink tie person tv""")
 UNCOUNTABLE = words("broccoli skis scissors")

@@ -128,6 +128,8 @@ class Tokens:
         for i, word in enumerate(words):
             if self.tags[i] is Tag.GERUND and self.phrase(i, i + 2) in lexicon.ING_COMPOUNDS:
                 self.tags[i] = Tag.NOUN
+            elif word == "us" and words[i - 1] == "the":
+                self.tags[i] = Tag.NOUN
             elif word == "can" and i and self.tags[i + 1] is not Tag.PRONOUN:
                 self.tags[i] = Tag.AUXILIARY if self.words[i + 1] in lexicon.VERBS else Tag.NOUN
 
