@@ -34,6 +34,13 @@ _RESPELLED = {
     **{word: str(value) for value, word in enumerate(_NUMBERS.split())},
     "none": "0",
 }
+_ALTERED_WORDS = _ARTICLES | _RESPELLED.keys()
+_PLAIN_WORDS = re.compile(r"[a-z0-9]+(?: [a-z0-9]+)*")
+
+
+def is_plain(answer: str) -> bool:
+    """A quick sign that no step of normalisation would change an answer."""
+    return bool(_PLAIN_WORDS.fullmatch(answer)) and _ALTERED_WORDS.isdisjoint(answer.split())
 
 
 def trim(answer: str) -> str:
@@ -61,6 +68,8 @@ def normalize_answer(answer: str) -> str:
 
 def most_common_answer(answers: Sequence[str]) -> str:
     """The commonest of the answers once normalised; the first wins a tie. "" if there are none."""
+    if len(answers) == 1:
+        return normalize_answer(answers[0])
     normalised = list(map(normalize_answer, answers))
     return max(dict.fromkeys(normalised), key=normalised.count, default="")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from vqadata.files import PathLike
-from vqadata.readers import cocoqa, jsontext, official, parquet, table, vqa
+from vqadata.readers import cocoqa, jsontext, official, parquet, samplefile, table, vqa
 from vqadata.readers.records import collect
 from vqadata.readers.source import Source
 from vqadata.sample import Sample, list_ids, repeated
@@ -57,7 +57,7 @@ def _read_list(
 def _read_json(source: Source, content: bytes) -> list[Sample]:
     top = jsontext.outline(content, source.path)
     if top is None:
-        return table.read_json_lines(source, content)
+        return table.RowReader(source).read(source.path, jsontext.lines(content))
     if isinstance(top, list):
         return _read_list(source, content, top, "")
     for key in ("questions", "data", "images", "annotations"):
@@ -97,10 +97,10 @@ def _read(source: Source) -> list[Sample]:
         with path.open("rb") as file:
             if file.read(4) == b"PAR1":
                 return parquet.read_parquet(source, [path])
+        if (samples := samplefile.read_clean(source)) is not None:
+            return samples
     content = source.read(path)
     if not content or content.isspace():
-        if ".jsonl" in path.suffixes:
-            return []
         raise ValueError(f"{path}: the file is empty")
     return (_read_json if jsontext.is_json(content) else table.read_csv)(source, content)
 

@@ -49,7 +49,10 @@ def to_sample(record: Record) -> Sample:
         answers = [answer["answer"] for answer in answers]
     if not answers and isinstance(scores := fields.get("scores"), dict) and scores:
         answers = [max(scores, key=scores.__getitem__)]
-    fields["answers"] = [intern(as_string(answer, "an answer")) for answer in answers]
+    try:
+        fields["answers"] = list(map(intern, answers))
+    except TypeError:
+        fields["answers"] = [as_string(answer, "an answer") for answer in answers]
     if "choices" in fields and isinstance(fields["choices"], list):
         fields["choices"] = [as_string(choice, "a choice") for choice in fields["choices"]]
     if extra:

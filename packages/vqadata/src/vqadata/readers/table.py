@@ -5,14 +5,11 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from sys import intern
 from typing import Any
 
 import msgspec
-from msgspec.structs import force_setattr
 
 from vqadata import embedded
-from vqadata.readers import jsontext
 from vqadata.readers.csvtext import csv_rows, plain_name
 from vqadata.readers.records import FIELDS, Record, collect, to_sample
 from vqadata.readers.source import COCO_FOLDERS, ImageIndex, Source
@@ -31,7 +28,6 @@ _NAMES = {
 _NUMBERED_ANSWER = re.compile(r"answer\d+")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d+")
-_CHUNK_BYTES = 1 << 16
 
 
 def _match_columns(names: tuple[str, ...], chosen: Mapping[str, str]) -> dict[str, str]:
@@ -145,32 +141,3 @@ class RowReader:
 def read_csv(source: Source, content: bytes) -> list[Sample]:
     known = {*map(plain_name, source.columns.values())}.union(*_NAMES.values())
     return RowReader(source).read(source.path, csv_rows(content, source.path, known))
-
-
-def _read_sample_file(source: Source, content: bytes) -> list[Sample]:
-    """A file exactly as `save` writes it. Small chunks let repeated text be shared as it comes."""
-    decode = msgspec.json.Decoder(Sample).decode_lines
-    image_path = cache(source.image_path)
-    samples, start = [], 0
-    while start < len(content):
-        end = content.find(b"\n", start + _CHUNK_BYTES) + 1 or len(content)
-        chunk = decode(content[start:end])
-        for sample in chunk:
-            sample.answers[:] = map(intern, sample.answers)
-            force_setattr(sample, "question_type", intern(sample.question_type))
-            force_setattr(sample, "answer_type", intern(sample.answer_type))
-            if sample.image is not None:
-                force_setattr(sample, "image", image_path(sample.image) if sample.image else None)
-        samples += chunk
-        start = end
-    return samples
-
-
-def read_json_lines(source: Source, content: bytes) -> list[Sample]:
-    """Our sample file at full speed; other lines, and errors, one row at a time."""
-    if not source.columns and not source.images:
-        try:
-            return _read_sample_file(source, content)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            pass
-    return RowReader(source).read(source.path, jsontext.lines(content))

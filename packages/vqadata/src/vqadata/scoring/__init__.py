@@ -1,7 +1,7 @@
 """`score` and `compare`: any model's answers against a dataset."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
 from typing import Any
 
@@ -19,18 +19,27 @@ from vqadata.scoring.robustness import effect, robustness
 
 def _own_metric(samples: Sequence[Sample]) -> str:
     """The metric of the dataset that the originals come from."""
-    samples = [sample for sample in samples if sample.parent_id is None] or samples
-    if all("isBalanced" in (sample.meta or ()) for sample in samples):
+    has_originals = not all(map(_is_mutant, samples))
+
+    def every(holds: Callable[[Sample], bool]) -> bool:
+        return all(holds(s) for s in samples if not (has_originals and _is_mutant(s)))
+
+    if every(lambda s: "isBalanced" in (s.meta or ())):
         return "gqa"
-    if all(len(sample.answers) <= 1 for sample in samples):
-        return "exact" if all(sample.scores is None for sample in samples) else "soft"
-    vizwiz = (s.image_id.startswith("VizWiz_") or "answerable" in (s.meta or ()) for s in samples)
-    return "vizwiz" if all(vizwiz) else "vqa"
+    if every(lambda s: len(s.answers) <= 1):
+        return "exact" if every(lambda s: s.scores is None) else "soft"
+    if every(lambda s: s.image_id.startswith("VizWiz_") or "answerable" in (s.meta or ())):
+        return "vizwiz"
+    return "vqa"
+
+
+def _is_mutant(sample: Sample) -> bool:
+    return sample.parent_id is not None or sample.mutation is not None
 
 
 def _headline(samples: Sequence[Sample]) -> list[bool]:
     """Which samples `overall` covers: the originals, or else the mutants with an exact answer."""
-    chosen = [sample.parent_id is None and sample.mutation is None for sample in samples]
+    chosen = [not _is_mutant(sample) for sample in samples]
     if not any(chosen):
         chosen = [effect(sample) != "category" for sample in samples]
     return chosen if any(chosen) else [True] * len(samples)
@@ -86,20 +95,21 @@ def score(
         )
     ids = [sample.question_id for sample in scored]
     answers = align(predictions, ids, (sample.question_id for sample in everything))
+    mutated = list(filter(_is_mutant, scored))
+    chosen = _headline(scored) if mutated else [True] * len(scored)
     statuses = None
     if metric == "generative":
         extracted = list(map(extract_answer, [sample.question for sample in scored], answers))
         answers = [each.answer for each in extracted]
+        statuses = Counter(each.status for each in compress(extracted, chosen))
     scores, lost = accuracies(scored, answers, METRICS[metric])
     per_question = dict(zip(ids, scores.tolist(), strict=True))
     if len(per_question) < len(ids):
-        by_id(scored)
+        by_id(scored)  # raises, naming the duplicates
 
-    chosen = _headline(scored)
-    main, main_scores = list(compress(scored, chosen)), scores[mask := np.array(chosen)]
-    if metric == "generative":
-        statuses = Counter(each.status for each in compress(extracted, chosen))
-    mutated = [sample for sample in scored if sample.parent_id or sample.mutation]
+    main = list(compress(scored, chosen)) if mutated else scored
+    mask = np.array(chosen)
+    main_scores = scores[mask]
     return Report(
         metric=metric,
         overall=percent(main_scores.cumsum()[-1], len(main)),

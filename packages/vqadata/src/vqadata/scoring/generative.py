@@ -1,6 +1,7 @@
 """The short answer in a model's sentence. It reads the question and the reply, never the label."""
 
 import re
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from vqadata.taxonomy import answer_type
@@ -60,6 +61,12 @@ def _negated(words: list[str]) -> bool:
     return any(word in _NEGATIONS or word.endswith("n't") for word in words)
 
 
+def _without_echo(asked: list[str], words: list[str]) -> list[str]:
+    """The reply, less the words that only repeat the question, as "red" does in "the red bus"."""
+    echoes = set(pairwise(asked))
+    return [word for word, following in pairwise([*words, ""]) if (word, following) not in echoes]
+
+
 def _yes_or_no(asked: list[str], words: list[str]) -> str | None:
     """A stated yes or no, or else the question restated, with or without a negation."""
     if words[0] in ("yes", "yeah", "yep", "no", "nope"):
@@ -74,11 +81,10 @@ def _yes_or_no(asked: list[str], words: list[str]) -> str | None:
     return None
 
 
-def _count(asked: list[str], words: list[str]) -> str | None:
-    """The first number that is not the question's own; "2 or 3" is no answer."""
+def _count(words: list[str]) -> str | None:
+    """The first number; "2 or 3" is no answer."""
     found = [at for at, word in enumerate(words) if word in _NUMBERS or word[0].isdigit()]
     found = [at for at in found if words[at - 1 : at + 1] != ["no", "one"]]
-    found = [at for at in found if words[at] not in asked] or found
     if not found:
         if _negated(words):
             return "0"
@@ -92,11 +98,11 @@ def _count(asked: list[str], words: list[str]) -> str | None:
     return str(_NUMBERS[word] + unit)
 
 
-def _colour(asked: list[str], words: list[str]) -> str | None:
-    """The first run of colours that the question did not itself name."""
+def _colour(words: list[str]) -> str | None:
+    """The first run of colours."""
     run: list[str] = []
     for word in words:
-        if word in _COLOURS and (run or word not in asked):
+        if word in _COLOURS:
             run.append(word)
         elif run and word != "and":
             break
@@ -140,8 +146,8 @@ def extract_answer(question: str, reply: str) -> Extracted:
     """
     text = _REASONING.sub("", reply)[:_LONGEST_REPLY].lower().replace("’", "'").replace("*", "")
     text = _SCENERY.sub("", _STATED.split(text)[-1]).strip(" \n\t,")
-    sentence = _SENTENCE_END.split(text, 1)[0]
-    asked, words = _WORD.findall(question.lower()), _WORD.findall(sentence)
+    sentence = _SENTENCE_END.split(text, maxsplit=1)[0]
+    asked, words = _WORD.findall(_SCENERY.sub("", question.lower())), _WORD.findall(sentence)
     if not words:
         return Extracted(reply, "unparsed")
     if re.match(r"(?:yes|no)\s*(?:[,.!;:]|$)(?!\s*(?:yes|no)\b)", text):
@@ -150,16 +156,16 @@ def extract_answer(question: str, reply: str) -> Extracted:
     if _REFUSAL.search(sentence):
         return Extracted(text if short else "unanswerable", "refused")
     expected = answer_type(question)
+    clause = _WORD.findall(_CLAUSE_END.split(sentence, maxsplit=1)[0]) or words
     if expected == "yes/no":
-        answer = _yes_or_no(asked, words)
+        answer = _yes_or_no(asked, clause) or _yes_or_no(asked, words)
     elif expected == "number":
-        answer = _count(asked, words)
+        answer = _count(_without_echo(asked, words))
     elif short:
         answer = None
     elif _ASKS_COLOUR.search(" ".join(asked)):
-        answer = _colour(asked, words)
+        answer = _colour(_without_echo(asked, words))
     else:
-        clause = _WORD.findall(_CLAUSE_END.split(sentence, 1)[0])
         answer = (_option(asked, clause) if "or" in asked else None) or _phrase(asked, clause)
     if answer is None and not short:
         return Extracted(reply, "unparsed")

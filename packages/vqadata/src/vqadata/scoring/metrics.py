@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vqadata.answers import agreement, normalize_answer, strip_punctuation, trim
+from vqadata.answers import agreement, is_plain, normalize_answer, strip_punctuation, trim
 from vqadata.sample import Sample
 
 Form = Callable[[str], str]
@@ -70,14 +70,17 @@ class _Table:
         )
         self.predicted = np.fromiter(map(number, predictions), np.int32, len(predictions))
         self.texts = list(self.numbers)
+        self.plain = np.fromiter(map(is_plain, self.texts), bool, len(self.texts))
         self.starts = self.totals.cumsum() - self.totals
 
     def in_form(self, numbers: NDArray[np.int32], form: Form) -> NDArray[np.int32]:
-        used = np.zeros(len(self.texts), bool)
-        used[numbers] = True
-        changed = np.zeros(len(self.texts), np.int32)
-        texts = map(self.texts.__getitem__, np.flatnonzero(used).tolist())
-        changed[used] = list(map(self.numbers.__getitem__, map(form, texts)))
+        """The numbers of the same strings once they are put in a form."""
+        wanted = np.zeros(len(self.texts), bool)
+        wanted[numbers] = True
+        wanted &= ~self.plain
+        texts = map(self.texts.__getitem__, np.flatnonzero(wanted).tolist())
+        changed = np.arange(len(self.texts), dtype=np.int32)
+        changed[wanted] = list(map(self.numbers.__getitem__, map(form, texts)))
         return changed[numbers]
 
     def matches(

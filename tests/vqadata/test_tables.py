@@ -1,0 +1,118 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import vqadata
+from tests.vqadata.files import picture, sample, write
+
+CSV = 'question_id,image,question,answer\n1,a.jpg,"Tea, or coffee?",tea\n2,b.jpg,How many?,2\n'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CSV.replace("\n", "\r\n"),
+        CSV.replace(",", ";").replace("Tea;", "Tea,"),
+        CSV.replace(",", "\t").replace("Tea\t", "Tea,"),
+        CSV.replace("question_id,image,question", "Question ID, IMAGE ,Question"),
+        "Question,,,\n\n" + CSV.replace("tea\n", "tea\n,,,\n\n"),
+        "sep=,\n" + CSV,
+    ],
+)
+def test_csv_as_spreadsheets_save_it(tmp_path, text):
+    clean = vqadata.load(write(tmp_path / "clean.csv", CSV))
+    assert (clean[0].question, clean[0].image) == ("Tea, or coffee?", str(tmp_path / "a.jpg"))
+    assert vqadata.load(write(tmp_path / "saved.csv", text)) == clean
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "question,answers\nWhat?,hat|cap",
+        'question,answers\nWhat?,"[""hat"", ""cap""]"',
+        "question,answers\nWhat?,\"['hat', 'cap']\"",
+        "question,answers\nWhat?,['hat' 'cap']",
+        "question,answer 1,answer 2,answer 3\nWhat?,hat,cap,",
+    ],
+)
+def test_several_answers_in_csv(tmp_path, text):
+    assert vqadata.load(write(tmp_path / "d.csv", text))[0].answers == ["hat", "cap"]
+
+
+def test_column_mapping_keeps_the_other_columns(tmp_path):
+    path = write(tmp_path / "d.csv", "Prompt,truth,question,site\nWhy?,None,old,lab\n")
+    (only,) = vqadata.load(path, columns={"question": "prompt", "answers": "truth"})
+    assert (only.question_id, only.question, only.answers) == ("0", "Why?", ["None"])
+    assert only.meta == {"source_question": "old", "site": "lab"}
+    with pytest.raises(ValueError, match="no column 'label' for answers"):
+        vqadata.load(path, columns={"answers": "label"})
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("3,c.jpg,Red, or blue?,red", "line 4: 5 cells"),
+        ("3,c.jpg,Wh", "line 4: 3 cells"),
+        ('3,c.jpg,"Wh', "line 4: bad CSV"),
+        ("1.39897E+08,c.jpg,Why?,rain", "line 4: .*rounded"),
+        ("3,c.jpg,,rain", "line 4: .*question"),
+    ],
+)
+def test_bad_csv_rows(tmp_path, row, message):
+    with pytest.raises(ValueError, match=message):
+        vqadata.load(write(tmp_path / "d.csv", CSV + row))
+
+
+def test_a_json_list_keeps_answers_that_only_later_rows_have(tmp_path):
+    rows = [{"question_id": n, "image_id": 1, "question": "Why?"} for n in (1, 2)]
+    rows[1]["answer"] = "rain"
+    assert [s.answers for s in vqadata.load(write(tmp_path / "d.json", rows))] == [[], ["rain"]]
+
+
+def shard(path, rows, features=None):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    metadata = {"huggingface": json.dumps({"info": {"features": features or {}}})}
+    path.parent.mkdir(exist_ok=True)
+    parquet.write_table(arrow.Table.from_pylist(rows, metadata=metadata), path)
+    return path
+
+
+def test_parquet_shards_with_embedded_images(tmp_path):
+    content = Path(picture(tmp_path / "p.png")).read_bytes()
+    answers = [{"answer": "cup", "answer_id": 1}, {"answer": "mug", "answer_id": 2}]
+    row = {"question": "What?", "answers": answers, "image": {"bytes": content, "path": "../x.png"}}
+    for name in ("train-00000-of-00002", "train-00001-of-00002", "test-00000-of-00001"):
+        last = shard(tmp_path / f"set/{name}.parquet", [row])
+    samples = vqadata.load(tmp_path / "set", split="train")
+    assert [s.question_id for s in samples] == ["train-0", "train-1"]
+    assert samples[0].answers == ["cup", "mug"]
+    assert samples[0].image_id == samples[1].image_id
+
+    vqadata.save(samples, tmp_path / "out/s.jsonl")
+    kept = Path(vqadata.load(tmp_path / "out/s.jsonl")[0].image)
+    assert (kept.parent, kept.read_bytes()) == (tmp_path / "out/images", content)
+
+    (tmp_path / "set/train-00001-of-00002.parquet").unlink()
+    with pytest.raises(ValueError, match="only 1 of the 2 shards of train"):
+        vqadata.load(tmp_path / "set")
+    last.write_bytes(last.read_bytes()[:-20])
+    with pytest.raises(ValueError, match="truncated or damaged"):
+        vqadata.load(last)
+
+
+def test_parquet_class_labels_become_their_names(tmp_path):
+    rows = [{"question": "Wet?", "label": label} for label in (1, -1)]
+    features = {"label": {"_type": "ClassLabel", "names": ["no", "yes"]}}
+    path = shard(tmp_path / "d.parquet", rows, features)
+    assert [s.answers for s in vqadata.load(path)] == [["yes"], []]
+
+
+def test_hugging_face_export_reads_back(tmp_path):
+    pytest.importorskip("pyarrow")
+    samples = [
+        sample(1, "cup", scores={"cup": 0.9}, meta={"a": [1]}, split="train"),
+        sample(2, [], parent_id="1", mutation={"kind": "mask"}, split="train"),
+    ]
+    vqadata.save_huggingface(samples, tmp_path)
+    assert vqadata.load(tmp_path) == samples
