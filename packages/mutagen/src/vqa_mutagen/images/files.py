@@ -9,10 +9,12 @@ from PIL import Image
 
 from vqa_mutagen.protocol import Skip
 
+Pixels = NDArray[np.uint8]
+
 MAX_PIXELS = 50_000_000
 
 
-def read_image(path: str | Path) -> NDArray[np.uint8]:
+def read_image(path: str | Path) -> Pixels:
     """RGB pixels as stored, which is how COCO's masks are drawn. Raises `Skip` if unreadable."""
     try:
         with Image.open(path) as image:
@@ -32,7 +34,7 @@ def edited_suffix(source: str | Path | None) -> str:
     return ".jpg" if Path(source or "").suffix.lower() in (".jpg", ".jpeg") else ".png"
 
 
-def encode_image(pixels: NDArray[np.uint8], suffix: str) -> bytes:
+def encode_image(pixels: Pixels, suffix: str) -> bytes:
     """The content of a file with one of `edited_suffix`'s suffixes."""
     content = io.BytesIO()
     if suffix == ".jpg":

@@ -1,17 +1,23 @@
 """Instance annotations in COCO's format, indexed by image."""
 
+import bisect
+import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from vqa_mutagen.questions.objects import Vocabulary
+from vqadata.files import read_bytes
 
+_DONORS = 6  # for each category
+_DONOR_SHARE = 0.06  # of its image, ideally
+_CLUTTERED = 30  # instances in an image, past which none is likely to be unhidden
 _COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?0*(\d+)(?:\.\w+)?")
 
 
@@ -24,6 +30,9 @@ class Instance(msgspec.Struct, frozen=True):
     area: float
     crowd: bool
     segmentation: list[list[float]] | dict[str, Any]
+
+    def __hash__(self) -> int:
+        return hash((self.id, self.bbox))
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +63,8 @@ class Donor:
 
 class _Image(msgspec.Struct):
     id: int | str
-    width: int
-    height: int
+    width: Annotated[int, msgspec.Meta(gt=0)]
+    height: Annotated[int, msgspec.Meta(gt=0)]
     file_name: str = ""
     license: int | None = None
 
@@ -95,6 +104,41 @@ def image_key(image_id: int | str) -> str:
     return match[1] if match else str(image_id)
 
 
+def _read(path: Path) -> _File:
+    try:
+        return msgspec.json.decode(read_bytes(path), type=_File, strict=False)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ValueError(f"{path} is not a COCO instances file: {error}") from None
+
+
+def _instance(annotation: _Annotation, names: Mapping[int, str]) -> Instance:
+    return Instance(
+        annotation.id,
+        names[annotation.category_id],
+        annotation.bbox,
+        annotation.area or annotation.bbox[2] * annotation.bbox[3],
+        bool(annotation.iscrowd),
+        msgspec.json.decode(annotation.segmentation) or [],
+    )
+
+
+def _flaws(annotation: _Annotation, image: _Image, others: list[_Annotation]) -> float:
+    """How far an instance is from a whole, unhidden object of a size that is easy to see."""
+    x, y, width, height = annotation.bbox
+    share = annotation.area / (image.width * image.height)
+    if annotation.iscrowd or share < _DONOR_SHARE / 5:
+        return math.inf
+    if min(x, y, image.width - x - width, image.height - y - height) < 1:
+        return math.inf
+    hidden = 0.0
+    for other in others:
+        u, v, across, down = other.bbox
+        if other is not annotation and other.area < 4 * annotation.area:
+            shared = min(x + width, u + across) - max(x, u), min(y + height, v + down) - max(y, v)
+            hidden += max(shared[0], 0) * max(shared[1], 0) / annotation.area
+    return math.inf if hidden > 0.1 else abs(math.log(share / _DONOR_SHARE)) + 10 * hidden
+
+
 class Instances:
     """The annotations of one or more COCO files, such as train2014's and val2014's."""
 
@@ -103,20 +147,21 @@ class Instances:
         self._annotations: dict[str, list[_Annotation]] = defaultdict(list)
         categories: dict[str, str] = {}
         for path in paths:
-            try:
-                data = Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf")
-                file = msgspec.json.decode(data, type=_File)
-            except msgspec.DecodeError as error:
-                raise ValueError(f"{path} is not a COCO instances file: {error}") from None
+            file = _read(Path(path))
             names = {category.id: category.name for category in file.categories}
             licences = {each.id: f"{each.name} {each.url}".strip() for each in file.licenses}
             categories |= {each.name: each.supercategory or "" for each in file.categories}
+            keys = {}
             for image in file.images:
-                self._images[image_key(image.id)] = (image, licences.get(image.license or 0, ""), names)
+                key = keys[image.id] = image_key(image.id)
+                if key in self._images:  # its instances would be counted twice
+                    raise ValueError(f"{path}: image {image.id} is listed a second time")
+                self._images[key] = (image, licences.get(image.license or 0, ""), names)
             for annotation in file.annotations:
                 if annotation.category_id not in names:
                     raise ValueError(f"{path}: annotation {annotation.id} has an unlisted category")
-                self._annotations[image_key(annotation.image_id)].append(annotation)
+                key = keys.get(annotation.image_id) or image_key(annotation.image_id)
+                self._annotations[key].append(annotation)
         self.vocabulary = Vocabulary(categories)
 
     def get(self, image_id: int | str) -> ImageInstances | None:
@@ -125,28 +170,25 @@ class Instances:
         if key not in self._images:
             return None
         image, licence, names = self._images[key]
-        objects = tuple(
-            Instance(
-                each.id,
-                names[each.category_id],
-                each.bbox,
-                each.area or each.bbox[2] * each.bbox[3],
-                bool(each.iscrowd),
-                msgspec.json.decode(each.segmentation) or [],
-            )
-            for each in self._annotations.get(key, ())
-        )
+        objects = tuple(_instance(each, names) for each in self._annotations.get(key, ()))
         return ImageInstances(
             image.file_name, image.width, image.height, licence, objects, self.vocabulary
         )
 
     def donors(self, images: Mapping[str, Path]) -> dict[str, list[Donor]]:
-        """A few instances of each category to copy, from these images (paths by image id)."""
-        found: dict[str, list[Donor]] = defaultdict(list)
+        """The best few instances of each category to copy, from these images (paths by id)."""
+        best: dict[str, list[tuple[float, Donor]]] = defaultdict(list)
         for image_id, path in images.items():
-            if scene := self.get(image_id):
-                for instance in scene.objects:
-                    if not instance.crowd and len(found[instance.category]) < 4:
-                        donor = Donor(path, scene.width, scene.height, instance)
-                        found[instance.category].append(donor)
-        return dict(found)
+            key = image_key(image_id)
+            annotations = self._annotations.get(key, [])
+            if key not in self._images or len(annotations) > _CLUTTERED:
+                continue
+            image, _, names = self._images[key]
+            for annotation in annotations:
+                kept = best[names[annotation.category_id]]
+                flaws = _flaws(annotation, image, annotations)
+                if flaws < (kept[-1][0] if len(kept) == _DONORS else math.inf):
+                    donor = Donor(path, image.width, image.height, _instance(annotation, names))
+                    bisect.insort(kept, (flaws, donor), key=lambda entry: entry[0])
+                    del kept[_DONORS:]
+        return {name: [donor for _, donor in kept] for name, kept in best.items() if kept}

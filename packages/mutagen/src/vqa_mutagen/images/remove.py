@@ -1,0 +1,157 @@
+"""`remove`: inpaint instances away (MUTANT, section 3.1)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from vqa_mutagen.images import holes, lama, texture
+from vqa_mutagen.images.files import Pixels
+from vqa_mutagen.images.holes import Holes
+from vqa_mutagen.images.instances import Instance
+from vqa_mutagen.images.masks import Layout
+from vqa_mutagen.images.tally import Tally, relevant, tally
+from vqa_mutagen.protocol import Case, Edit, EditedImage, Scene, Skip
+
+_ATTEMPTS = 6
+_MAX_COUNT = 10  # people estimate larger numbers
+# Shares of the image that an object may cover, when the question is not about it.
+_BYSTANDER_SHARE, _UNANCHORED_SHARE = 0.08, 0.02
+_SMALLEST_SHARE = 0.0005
+
+
+@dataclass(frozen=True)
+class Remove:
+    """Lowers a count or turns yes into no, each with a sham; or removes what does not matter.
+
+    `inpainter` is a LaMa ONNX file or its name on the hub. By default, holes are filled with
+    texture from around them.
+    """
+
+    inpainter: str | None = None
+    kind = "remove"
+
+    def __post_init__(self) -> None:
+        if self.inpainter is not None:
+            lama.load(self.inpainter)  # a bad name should stop a run before it starts
+
+    def __call__(self, case: Case) -> Iterator[Edit | Skip]:
+        case.annotations()
+        for edits in (self._critical, self._bystander):
+            try:
+                yield from edits(case)
+            except Skip as skip:
+                yield skip
+
+    def _critical(self, case: Case) -> Iterator[Edit]:
+        found = tally(case)
+        if found.answer in ("0", "no"):
+            raise Skip("there is nothing to remove")
+        if not found.instances:
+            raise Skip("what people saw is not annotated")
+        layout, total = Layout.of(case.scene), len(found.instances)
+        if found.exact and total <= _MAX_COUNT:
+            real = _some(case, found, layout, most=total)
+            answer = str(total - sum(each in real.removed for each in found.instances))
+        else:
+            real = _all(case, found, layout)
+            answer = "no" if found.ask.kind == "exist" else "0"
+        sham = holes.sham(layout, real)
+        yield self._edit(case.scene, real, answer)
+        yield self._edit(case.scene, sham)
+        if found.ask.kind == "exist" and found.ask.plain and total > 1:
+            largest = max(found.instances, key=lambda each: each.area)
+            rest = [each for each in found.instances if each is not largest]
+            yield self._edit(
+                case.scene, _some(case, found._replace(instances=rest), layout, total - 1)
+            )
+
+    def _bystander(self, case: Case) -> Iterator[Edit]:
+        matter = relevant(case)
+        candidates = _bystanders(case, matter)
+        for candidate in candidates[:_ATTEMPTS]:
+            layout = Layout.of(case.scene)
+            if layout.mask(candidate) is None:
+                continue
+            plan = holes.removal(layout, [candidate])
+            beside = layout.near(plan.regions[0].box)
+            touched = [
+                each for each in beside if layout.extent(each).overlap(plan.regions[0].grown(1))
+            ]
+            if len(plan.removed) == 1 and not any(each.category in matter for each in touched):
+                yield self._edit(case.scene, plan)
+                return
+        raise Skip("no object is surely irrelevant to the question")
+
+    def _edit(self, scene: Scene, plan: Holes, answer: str | None = None) -> Edit:
+        details: dict[str, object] = {"removed": [each.id for each in plan.removed]}
+        details |= {"category": plan.removed[0].category} if plan.removed else {"sham": True}
+        details["holes"] = [region.box.bbox for region in plan.regions]
+        image = EditedImage(plan.name, partial(self._render, scene, plan))
+        return Edit("changes" if answer else "keeps", answer, image=image, details=details)
+
+    def _render(self, scene: Scene, plan: Holes) -> Pixels:
+        fill = texture.fill if self.inpainter is None else lama.load(self.inpainter).fill
+        layout, pixels = Layout.of(scene), scene.pixels.copy()
+        # A patch of another zebra would put a zebra back.
+        objects = [each for each in layout.objects if each not in plan.backdrops]
+        avoid = [layout.extent(each).grown(layout.margin) for each in objects]
+        for number, region in enumerate(plan.regions):
+            fill(pixels, region, avoid + plan.regions[number + 1 :])
+        return pixels
+
+
+def _checked(case: Case, found: Tally, layout: Layout, targets: list[Instance]) -> Holes:
+    """The holes for these targets, if they harm nothing else that the question needs."""
+    plan = holes.removal(layout, targets)
+    harmed = plan.damaged + plan.removed[len(targets) :]
+    if any(each.category in case.question.critical for each in harmed):
+        raise Skip("the hole would harm another object that matters")
+    return plan
+
+
+def _some(case: Case, found: Tally, layout: Layout, most: int) -> Holes:
+    """The holes for a random choice of one to `most` of the instances."""
+    for attempt in range(_ATTEMPTS):
+        size = 1 if attempt >= _ATTEMPTS // 2 else case.random.randint(1, most)
+        chosen = sorted(case.random.sample(range(len(found.instances)), size))
+        try:
+            return _checked(case, found, layout, [found.instances[i] for i in chosen])
+        except Skip as skip:
+            reason = skip
+    raise reason
+
+
+def _all(case: Case, found: Tally, layout: Layout) -> Holes:
+    """The holes that leave none, for when it is not known which instances people meant."""
+    ask, total = found.ask, len(found.instances)
+    if ask.kind == "count" and (ask.plain or int(found.answer) > total):
+        raise Skip("the annotated count differs from people's")
+    if total > _MAX_COUNT // 2:
+        raise Skip("among so many instances, some may not be annotated")
+    if ask.mention.relation == "broader":
+        raise Skip("the word covers things that are not annotated")
+    if case.question.vocabulary.touched(ask.condition) & ask.mention.categories:
+        raise Skip("the question describes one instance by another")
+    return _checked(case, found, layout, found.instances)
+
+
+def _bystanders(case: Case, matter: set[str]) -> list[Instance]:
+    """Instances whose loss should not change the answer, the largest first."""
+    annotations = case.annotations()
+    area = annotations.width * annotations.height
+    others = [
+        each for each in annotations.objects if each.category not in matter and not each.crowd
+    ]
+    if case.question.ask and annotations.of(case.question.ask.mention.categories):
+        share = _BYSTANDER_SHARE
+    elif case.question.ask:
+        share = _BYSTANDER_SHARE if case.answer in ("0", "no") and case.question.ask.plain else 0
+    elif case.sample.answer_type == "number":
+        share = 0  # an unknown word is being counted, and it may be this object's name
+    else:
+        # "What room is this?" names no object, so one goes only if a larger of its kind stays.
+        share = _UNANCHORED_SHARE
+        largest = {each.category: each for each in sorted(others, key=lambda each: each.area)}
+        others = [each for each in others if each is not largest[each.category]]
+    fitting = [each for each in others if _SMALLEST_SHARE <= each.area / area <= share]
+    return sorted(fitting, key=lambda each: -each.area)
