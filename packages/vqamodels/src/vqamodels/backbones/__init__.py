@@ -1,0 +1,84 @@
+"""The models, one family a file, behind `create_model`."""
+
+import inspect
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from vqamodels.plugins import import_callable, names_code
+
+if TYPE_CHECKING:
+    from vqamodels.backbones.base import Backbone
+
+_MODELS = {
+    "lxmert": "vqamodels.backbones.lxmert:Lxmert",
+    "question_only": "vqamodels.backbones.question_only:QuestionOnly",
+    "updn": "vqamodels.backbones.updn:UpDn",
+}
+_SIZES = ("num_answers", "vocab_size", "feature_dim")
+
+
+def list_models() -> list[str]:
+    """The names that `create_model` knows."""
+    return sorted(_MODELS)
+
+
+def create_model(
+    name: str,
+    *,
+    num_answers: int = 3129,
+    vocab_size: int = 30522,
+    feature_dim: int = 2048,
+    pretrained: str | None = None,
+    **options: Any,
+) -> "Backbone":
+    """A backbone, at its paper's size unless `options` say otherwise.
+
+    `name` is one of `list_models()`, or your own `Backbone` subclass as `module:Class` or
+    `file.py:Class`. `pretrained` is a hub name or a folder to take the weights from.
+    """
+    sizes = dict(zip(_SIZES, (num_answers, vocab_size, feature_dim), strict=True))
+    model = _model_class(name)(**sizes, **model_options(name, pretrained, options))
+    if pretrained is not None:
+        model.load_pretrained(pretrained)
+    return model.train()
+
+
+def model_options(name: str, pretrained: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every option of a model, checked: enough to build it again, whatever later defaults are."""
+    model_class = _model_class(name)
+    parameters = {
+        key: parameter
+        for key, parameter in inspect.signature(
+            model_class.__init__, eval_str=True
+        ).parameters.items()
+        if key not in ("self", *_SIZES)
+    }
+    options = {
+        key: parameter.default
+        for key, parameter in parameters.items()
+        if isinstance(parameter.default, int | float | str)
+    }
+    if pretrained is not None:
+        options |= model_class.pretrained_options(pretrained)
+    for key, value in given.items():
+        if key not in parameters:
+            raise ValueError(f"{name} has no option {key!r}; it has {', '.join(parameters)}")
+        kind = parameters[key].annotation
+        try:
+            options[key] = msgspec.convert(value, Any if kind is inspect.Parameter.empty else kind)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"option {key!r} of {name}: {error}") from None
+    return options
+
+
+def _model_class(name: str) -> "type[Backbone]":
+    from vqamodels.backbones.base import Backbone
+
+    if name not in _MODELS and not names_code(name):
+        raise ValueError(f"unknown model {name!r}; choose {', '.join(_MODELS)} or module:Class")
+    found = import_callable(_MODELS.get(name, name))
+    if not (isinstance(found, type) and issubclass(found, Backbone)):
+        raise ValueError(f"{name} is not a subclass of vqamodels.Backbone")
+    return found

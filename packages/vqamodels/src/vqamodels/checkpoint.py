@@ -1,0 +1,73 @@
+"""Checkpoints: one safetensors file with the weights and all that is needed to answer with them.
+
+Tensors are named `backbone.*`, `mutant.*`, `terms.*` and, in the file a run resumes from,
+`optimizer.*`. The metadata entry "vqamodels.checkpoint" holds a `Description` as JSON.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from vqadata import atomic_write
+from vqadata.files import PathLike
+from vqamodels.features.store import ExtractorInfo
+from vqamodels.vocabulary import Vocabulary
+
+FORMAT = 1
+_METADATA_KEY = "vqamodels.checkpoint"
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """How far a run has come. Accuracy is on validation, in percent."""
+
+    step: int = 0
+    best_step: int = 0
+    best_accuracy: float = -1.0
+
+
+class Description(msgspec.Struct, frozen=True, kw_only=True):
+    """Everything in a checkpoint but its tensors."""
+
+    format: int = FORMAT
+    model: str
+    options: dict[str, Any]
+    feature_dim: int
+    extractor: ExtractorInfo
+    vocabulary: Vocabulary
+    tokenizer: str
+    config: dict[str, Any]  # untyped, so that a later release's config cannot refuse it
+    data_digest: str
+    progress: Progress = Progress()
+    scaler: dict[str, float | int] | None = None
+
+
+def save_checkpoint(path: Path, description: Description, tensors: Mapping[str, Tensor]) -> None:
+    # Copies, because safetensors refuses tensors that share memory, as a GRU's do under cuDNN.
+    copies = {name: value.to("cpu", copy=True).contiguous() for name, value in tensors.items()}
+    metadata = {_METADATA_KEY: msgspec.json.encode(description).decode()}
+    with atomic_write(path) as temporary:
+        safetensors.torch.save_file(copies, temporary, metadata)
+
+
+def load_checkpoint(path: PathLike) -> tuple[Description, dict[str, Tensor]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            text = (file.metadata() or {})[_METADATA_KEY]
+            if msgspec.json.decode(text)["format"] > FORMAT:
+                raise ValueError(f"{path} was written by a newer vqamodels; upgrade to read it")
+            names = file.keys()
+            return msgspec.json.decode(text, type=Description), {
+                n: file.get_tensor(n) for n in names
+            }
+    except (safetensors.SafetensorError, KeyError, msgspec.DecodeError) as error:
+        raise ValueError(f"{path} is damaged or not a vqamodels checkpoint ({error})") from None
+
+
+def section(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """The tensors whose names start with `prefix`, without it."""
+    return {k.removeprefix(prefix): value for k, value in tensors.items() if k.startswith(prefix)}

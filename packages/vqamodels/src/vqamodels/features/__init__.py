@@ -1,0 +1,1 @@
+"""Image features: extractors, the store they fill, and the public TSV files."""

@@ -1,0 +1,1 @@
+"""The loss terms that attach to a backbone: MUTANT's heads and the debiasing baselines."""

@@ -1,0 +1,1 @@
+"""Answers from a checkpoint, a transformers model or a function."""

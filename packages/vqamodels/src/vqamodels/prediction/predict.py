@@ -1,0 +1,137 @@
+"""Results files, from any model."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from PIL import Image
+
+import vqadata
+from vqadata import Sample
+from vqadata.files import PathLike
+from vqadata.results import SERVERS
+from vqadata.sample import by_id
+from vqamodels.encoding import EncodedSamples
+from vqamodels.features.extract import image_file
+from vqamodels.features.extractors import open_image
+from vqamodels.features.store import FeatureStore, content_key
+from vqamodels.plugins import import_callable, names_code
+from vqamodels.prediction.journal import Journal
+from vqamodels.prediction.trained import TrainedModel
+from vqamodels.progress import progress_bar
+
+AnswerFunction = Callable[[Image.Image, str], str]
+_AnswerAll = Callable[[Image.Image, Sequence[str]], list[str]]
+_Job = Callable[[Sequence[Sample]], Iterator[dict[str, str]]]
+_CHUNK = 4096
+
+
+def predict(
+    model: PathLike | TrainedModel | AnswerFunction,
+    samples: Iterable[Sample],
+    out: PathLike | None = None,
+    *,
+    features: Sequence[PathLike] = (),
+    server: str | None = None,
+    prompt: str | None = None,
+    trust_code: bool = False,
+) -> dict[str, str]:
+    """Answers every sample; returns question id to answer, and writes them to `out` if given.
+
+    Args:
+        model: a checkpoint or a run's folder; a transformers model's hub name or folder; or a
+            function from a PIL image and a question to an answer, or its `module:function`.
+        out: a results file. Until it is complete, answers are kept in `<out>.partial`, from which
+            the same call carries on.
+        features: feature stores, for our checkpoints. Without them the images are read.
+        server: write the format of an evaluation server: "vqa", "gqa" or "vizwiz".
+        prompt: for transformers models, a template with `{question}` in it.
+    """
+    if server not in (None, *SERVERS):
+        raise ValueError(f"unknown server {server!r}; choose from {', '.join(SERVERS)}")
+    inputs = list(getattr(samples, "files", ()))
+    samples = list(samples)
+    ids = list(by_id(samples))
+    if not callable(model) and _is_checkpoint(Path(model)):
+        model = TrainedModel(model, trust_code=trust_code)
+    name, job = _prepare(model, features, prompt)
+    journal = None
+    if out is not None:
+        vqadata.refuse_overwrite([out], [*inputs, getattr(model, "path", None)])
+        asked = [(s.question_id, s.question, s.image_id) for s in samples]
+        signature = hashlib.sha256(msgspec.json.encode([name, prompt, asked])).hexdigest()
+        journal = Journal(Path(f"{out}.partial"), signature)
+    answers = dict(journal.answers) if journal else {}
+    with progress_bar() as bar:
+        task = bar.add_task("answering", total=len(samples), completed=len(answers))
+        for done in job([sample for sample in samples if sample.question_id not in answers]):
+            answers |= done
+            bar.advance(task, len(done))
+            if journal:
+                journal.add(done)
+    answers = {question_id: answers[question_id] for question_id in ids}
+    if journal and out:
+        vqadata.save_results(answers, out, server=server, samples=samples)
+        journal.discard()
+    return answers
+
+
+def _is_checkpoint(path: Path) -> bool:
+    return path.is_file() or path.suffix == ".safetensors" or (path / "best.safetensors").exists()
+
+
+def _prepare(
+    model: PathLike | TrainedModel | AnswerFunction,
+    features: Sequence[PathLike],
+    prompt: str | None,
+) -> tuple[str, _Job]:
+    """What identifies the model, and a function that yields its answers bit by bit."""
+    if features and not isinstance(model, TrainedModel):
+        raise ValueError(f"features are for vqamodels checkpoints, and {model} is not one")
+    if not callable(model) and not names_code(str(model)):
+        from vqamodels.prediction.pretrained import PretrainedModel
+
+        return str(model), _from_images(PretrainedModel(str(model), prompt).answer_all)
+    if prompt is not None:
+        raise ValueError("only transformers models take a prompt")
+    if isinstance(model, TrainedModel):
+        job = _from_store(model, features) if features else _from_images(model.answer_all)
+        return content_key(model.path), job
+    function = model if callable(model) else import_callable(str(model))
+    name = getattr(function, "__qualname__", type(function).__qualname__)
+
+    def answer_all(image: Image.Image, questions: Sequence[str]) -> list[str]:
+        answers = [function(image.copy(), question) for question in questions]
+        if wrong := [answer for answer in answers if not isinstance(answer, str)]:
+            raise ValueError(f"{name} must return a string, but gave {wrong[0]!r}")
+        return answers
+
+    return name if callable(model) else str(model), _from_images(answer_all)
+
+
+def _from_store(model: TrainedModel, folders: Sequence[PathLike]) -> _Job:
+    store = FeatureStore(*folders)
+    model.description.extractor.require_same(store.extractor, model.path, folders[0])
+
+    def job(samples: Sequence[Sample]) -> Iterator[dict[str, str]]:
+        encoded = EncodedSamples(samples, model.tokenizer, store)
+        for start in range(0, len(samples), _CHUNK):
+            rows = np.arange(start, min(start + _CHUNK, len(samples)))
+            answers = model.answer_stored(encoded, rows)
+            yield {samples[row].question_id: a for row, a in zip(rows, answers, strict=True)}
+
+    return job
+
+
+def _from_images(answer_all: _AnswerAll) -> _Job:
+    def job(samples: Sequence[Sample]) -> Iterator[dict[str, str]]:
+        by_image: dict[str, list[Sample]] = {}
+        for sample in samples:
+            by_image.setdefault(image_file(sample), []).append(sample)
+        for path, group in by_image.items():
+            answers = answer_all(open_image(path), [sample.question for sample in group])
+            yield {sample.question_id: a for sample, a in zip(group, answers, strict=True)}
+
+    return job

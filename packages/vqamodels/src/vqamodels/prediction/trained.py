@@ -1,0 +1,126 @@
+"""Answering with one of our checkpoints."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from tokenizers import Tokenizer
+from torch import Tensor
+
+from vqadata.files import PathLike
+from vqamodels.backbones import create_model
+from vqamodels.backbones.base import Backbone
+from vqamodels.checkpoint import load_checkpoint, section
+from vqamodels.devices import default_device
+from vqamodels.encoding import EncodedSamples, HostInputs
+from vqamodels.features.extractors import Extractor, create_extractor, open_image
+from vqamodels.features.store import storable
+from vqamodels.heads.mutant import TypeExposure
+from vqamodels.plugins import require_trust
+from vqamodels.text import encode_questions
+
+_BATCH_SIZE = 256
+
+
+@torch.no_grad()
+def _logits(backbone: Backbone, exposure: TypeExposure | None, batch: HostInputs) -> Tensor:
+    fused = backbone.forward_features(batch.to(next(backbone.parameters()).device)).fused
+    logits = backbone.forward_head(fused)
+    return logits if exposure is None else exposure(fused, logits)[0]
+
+
+def choose_answers(
+    backbone: Backbone,
+    exposure: TypeExposure | None,
+    samples: EncodedSamples,
+    rows: NDArray[np.int64],
+) -> list[int]:
+    """The best class of each row, under the mask of its predicted type."""
+    classes: list[int] = []
+    for start in range(0, len(rows), _BATCH_SIZE):
+        batch = samples.read(rows[start : start + _BATCH_SIZE])
+        classes += _logits(backbone, exposure, batch).argmax(1).tolist()
+    return classes
+
+
+class TrainedModel:
+    """A checkpoint, or a run's folder, loaded for answering: `model(image, question)`.
+
+    Args:
+        extractor: for raw images, if the checkpoint cannot rebuild its own. It must be the same.
+        trust_code: allows importing a backbone or an extractor that the checkpoint names.
+    """
+
+    def __init__(
+        self, path: PathLike, *, extractor: Extractor | None = None, trust_code: bool = False
+    ) -> None:
+        self.path = Path(path) / "best.safetensors" if Path(path).is_dir() else Path(path)
+        self.description, tensors = load_checkpoint(self.path)
+        self._extractor, self._trust_code = extractor, trust_code
+        require_trust(self.description.model, trust_code)
+        self.tokenizer = Tokenizer.from_str(self.description.tokenizer)
+        self.labels = self.description.vocabulary.labels
+        self.backbone = create_model(
+            self.description.model,
+            num_answers=len(self.labels),
+            vocab_size=self.tokenizer.get_vocab_size(),
+            feature_dim=self.description.feature_dim,
+            **self.description.options,
+        )
+        self.backbone.load_state_dict(section(tensors, "backbone."))
+        self.backbone.to(default_device()).eval()
+        self.exposure = None
+        if weights := section(tensors, "mutant.exposure."):
+            self.exposure = TypeExposure(self.backbone.fused_dim, weights["masks"])
+            self.exposure.load_state_dict(weights)
+            self.exposure.to(default_device())
+
+    @cached_property
+    def extractor(self) -> Extractor:
+        """The extractor that the model was trained with."""
+        info, extractor = self.description.extractor, self._extractor
+        if extractor is None:
+            if not info.source:
+                raise ValueError(
+                    f"the checkpoint was trained on {info.identity!r} features, which it cannot "
+                    "make itself; give a feature store, or that extractor"
+                )
+            require_trust(info.source, self._trust_code)
+            name = info.identity if info.kind == "custom" else None
+            extractor = create_extractor(info.source, regions=info.regions, name=name)
+        info.require_same(extractor.info, self.path, "the extractor")
+        return extractor
+
+    def __call__(self, image: Image.Image | PathLike, question: str) -> str:
+        return self.answer_all(image, [question])[0]
+
+    def answer_all(self, image: Image.Image | PathLike, questions: Sequence[str]) -> list[str]:
+        """Answers to several questions about one image, whose features are extracted once."""
+        picture = image.convert("RGB") if isinstance(image, Image.Image) else open_image(image)
+        regions = storable(*self.extractor([picture])[0])
+        repeated = regions._make(np.repeat(part, len(questions), axis=0) for part in regions)
+        batch = HostInputs(encode_questions(self.tokenizer, questions), repeated)
+        classes = _logits(self.backbone, self.exposure, batch).argmax(1).tolist()
+        return [self.labels[answer] for answer in classes]
+
+    def answer_stored(self, samples: EncodedSamples, rows: NDArray[np.int64]) -> list[str]:
+        """Answers to samples whose features are in a store."""
+        return [self.labels[i] for i in choose_answers(self.backbone, self.exposure, samples, rows)]
+
+
+def ask(
+    checkpoint: PathLike,
+    image: Image.Image | PathLike,
+    question: str,
+    *,
+    extractor: Extractor | None = None,
+    trust_code: bool = False,
+) -> str:
+    """One answer from a raw image. For many, keep a `TrainedModel`."""
+    if not question.strip():
+        raise ValueError("the question is empty")
+    return TrainedModel(checkpoint, extractor=extractor, trust_code=trust_code)(image, question)

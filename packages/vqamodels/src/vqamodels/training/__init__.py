@@ -1,0 +1,1 @@
+"""From a config and sample files to checkpoints."""

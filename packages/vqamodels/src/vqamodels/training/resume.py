@@ -1,0 +1,73 @@
+"""Saving a run in the middle, and taking it up again."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+from torch import nn
+
+from vqamodels.checkpoint import Description, Progress, load_checkpoint, save_checkpoint, section
+
+# Settings that change no weight. The data's own digest stands in for its paths.
+_FREE = {"out", "data.train", "data.val", "data.mutants", "data.features", "data.answers"}
+_FREE |= {"training.workers", "training.log_every", "training.save_every"}
+
+
+def save_state(
+    path: Path,
+    description: Description,
+    model: nn.Module,
+    optimizer: torch.optim.Optimizer,
+    scaler: Any,
+) -> None:
+    tensors = dict(model.state_dict())
+    for name, parameter in model.named_parameters():
+        for key, value in optimizer.state.get(parameter, {}).items():
+            tensors[f"optimizer.{name}/{key}"] = value
+    state = scaler.state_dict() if scaler else None
+    save_checkpoint(path, msgspec.structs.replace(description, scaler=state), tensors)
+
+
+def restore_state(
+    path: Path,
+    description: Description,
+    model: nn.Module,
+    optimizer: torch.optim.Optimizer,
+    scaler: Any,
+) -> Progress:
+    """Loads the run saved at `path`, which must be the one that `description` describes."""
+    saved, tensors = load_checkpoint(path)
+    saved.extractor.require_same(description.extractor, path, "the feature store")
+    before, now = _flatten(saved.config), _flatten(description.config)
+    changed = [key for key in before if key not in _FREE and before[key] != now.get(key)]
+    if saved.data_digest != description.data_digest:
+        changed.append("the training data")
+    weights = {name: value for name, value in tensors.items() if not name.startswith("optimizer.")}
+    if not changed and weights.keys() != model.state_dict().keys():
+        changed.append("the model's parts")
+    if changed:
+        raise ValueError(
+            f"{path.parent} holds another run, which differs in {', '.join(changed)}; "
+            "choose another `out`, or delete that folder"
+        )
+    model.load_state_dict(weights)
+    names = {parameter: name for name, parameter in model.named_parameters()}
+    ordered = [names[p] for group in optimizer.param_groups for p in group["params"]]
+    states = {i: section(tensors, f"optimizer.{name}/") for i, name in enumerate(ordered)}
+    optimizer.load_state_dict(
+        optimizer.state_dict() | {"state": {i: state for i, state in states.items() if state}}
+    )
+    if scaler and saved.scaler:
+        scaler.load_state_dict(saved.scaler)
+    return saved.progress
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in table.items():
+        if isinstance(value, dict) and not prefix:
+            flat |= _flatten(value, f"{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat
