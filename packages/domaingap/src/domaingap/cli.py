@@ -1,0 +1,87 @@
+"""The `domaingap` command: parses its arguments, calls `compare` and prints the result."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from domaingap._settings import FEATURES, Settings
+
+app = typer.Typer(rich_markup_mode=None, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.command(no_args_is_help=True)
+def domaingap(
+    datasets: Annotated[
+        list[str],
+        Argument(
+            help="Two or more of: a JSON, JSON Lines, CSV, Parquet, text or .npy file (gzipped or "
+            "not), a folder of images, or NAME=PATH,PATH to join several.",
+        ),
+    ],
+    features: Annotated[
+        str | None,
+        Option(metavar="A,B", help=f"Some of {', '.join(FEATURES)}. [default: all that apply]"),
+    ] = None,
+    field: Annotated[str, Option(help="The field or column with the text.")] = Settings.field,
+    group_by: Annotated[
+        str | None,
+        Option(metavar="FIELD", help="Rows that share it are dependent. [default: the image id]"),
+    ] = None,
+    max_samples: Annotated[int, Option(help="Samples from each dataset.")] = Settings.max_samples,
+    as_typed: Annotated[
+        bool, Option("--as-typed", help="Keep case, spacing and closing punctuation.")
+    ] = False,
+    text_model: Annotated[str, Option(help="A hub name or a folder.")] = Settings.text_model,
+    image_model: Annotated[str, Option(help="A hub name or a folder.")] = Settings.image_model,
+    bandwidth: Annotated[
+        float | None, Option(help="For one representation. [default: the median distance]")
+    ] = None,
+    biased: Annotated[bool, Option("--biased", help="Use the paper's biased estimator.")] = False,
+    permutations: Annotated[
+        int | None, Option(help="For each p-value. [default: 1000, more for many pairs]")
+    ] = None,
+    seed: Annotated[int, Option(help="For sampling and permuting.")] = 0,
+    json: Annotated[Path | None, Option(metavar="FILE", help="Write the result as JSON.")] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write the report.")] = None,
+    cache: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="For embeddings. [default: $DOMAINGAP_CACHE, or the user's]"),
+    ] = None,
+) -> None:
+    """Measure how different datasets are, and in what way."""
+    from domaingap._compare import compare
+    from domaingap.report.terminal import inert, print_comparison
+    from domaingap.representations.ranks import torchrun_rank
+
+    rank = torchrun_rank()
+    try:
+        comparison = compare(
+            datasets,
+            features=features,
+            field=field,
+            group_by=group_by,
+            max_samples=max_samples,
+            as_typed=as_typed,
+            text_model=text_model,
+            image_model=image_model,
+            bandwidth=bandwidth,
+            biased=biased,
+            permutations=permutations,
+            seed=seed,
+            json=json,
+            html=html,
+            cache=cache,
+            progress=True,
+            distributed=rank is not None,
+        )
+    except (ValueError, OSError) as error:
+        typer.echo(f"error: {inert(str(error))}", err=True)
+        raise typer.Exit(1) from None
+    if not rank:
+        print_comparison(comparison)
+
+
+def main() -> None:
+    app(prog_name="domaingap")

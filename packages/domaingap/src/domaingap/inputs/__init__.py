@@ -1,0 +1,1 @@
+"""From the paths a user names to sampled texts, images and vectors."""

@@ -1,0 +1,1 @@
+"""A comparison for people: notes, a terminal table and an HTML page."""
