@@ -187,6 +187,7 @@ LINE = '{"question_id": "1", "image_id": "1", "question": "Why?", "answers": []}
         (LINE + LINE, "duplicate question_id 1 .*records 1 and 2"),
         (LINE + LINE.replace("[]", "[null]"), "line 2: an answer must be text"),
         (LINE + LINE.replace('"1"', '""'), "line 2: .*question_id"),
+        (LINE + '{"question": "Why?"}', "line 2: .*question_id"),
         (LINE + "[1]", "line 2: Expected `object`"),
         ((LINE * 2).replace("Why", "Où").encode("latin-1"), "line 1: .*UTF-8"),
         (LINE.encode("utf-16"), "UTF-16"),
@@ -194,7 +195,7 @@ LINE = '{"question_id": "1", "image_id": "1", "question": "Why?", "answers": []}
         ("[" * 100_000, "nested too deeply"),
         ("<html>", "not a known format"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_bad_files(tmp_path, content, message):
     with pytest.raises(ValueError, match=rf"bad\.jsonl.*{message}"):

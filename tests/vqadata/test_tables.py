@@ -18,6 +18,7 @@ CSV = 'question_id,image,question,answer\n1,a.jpg,"Tea, or coffee?",tea\n2,b.jpg
         CSV.replace("question_id,image,question", "Question ID, IMAGE ,Question"),
         "Question,,,\n\n" + CSV.replace("tea\n", "tea\n,,,\n\n"),
         "sep=,\n" + CSV,
+        CSV.replace("\n1,", "\n1.0,"),
     ],
 )
 def test_csv_as_spreadsheets_save_it(tmp_path, text):
@@ -116,3 +117,11 @@ def test_hugging_face_export_reads_back(tmp_path):
     ]
     vqadata.save_huggingface(samples, tmp_path)
     assert vqadata.load(tmp_path) == samples
+
+
+def test_hugging_face_export_embeds_only_images(tmp_path):
+    pytest.importorskip("pyarrow")
+    notes = write(tmp_path / "notes.txt", "private")
+    with pytest.raises(ValueError, match="not an image"):
+        vqadata.save_huggingface([sample(1, "cup", image=str(notes))], tmp_path / "out")
+    assert not list(tmp_path.glob("out/data/*"))

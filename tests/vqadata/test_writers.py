@@ -119,3 +119,9 @@ def test_other_results_files(tmp_path, text):
 def test_bad_results_files(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         vqadata.load_results(write(tmp_path / "r.json", text))
+
+
+def test_mutants_are_placed_after_their_parents():
+    mutants = [mutant(key, "mask", "keeps", "a") for key in (2, 1)]
+    joined = vqadata.with_mutants([sample(1, "a"), sample(2, "a")], mutants)
+    assert [s.question_id for s in joined] == ["1", "1-mask-keeps", "2", "2-mask-keeps"]

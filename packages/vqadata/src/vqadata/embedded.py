@@ -15,15 +15,20 @@ def cache_folder() -> Path:
     return user_cache_path("vqadata").resolve() / "images"
 
 
-def unpack(content: bytes) -> str:
-    """The path of a file that holds these bytes."""
+def image_suffix(content: bytes, name: str) -> str:
+    """The suffix that an encoded image should have. `name` is what an error calls it."""
     from PIL import Image, UnidentifiedImageError
 
     try:
         with Image.open(io.BytesIO(content)) as image:
-            suffix = str(image.format).lower().replace("jpeg", "jpg").replace("mpo", "jpg")
+            return str(image.format).lower().replace("jpeg", "jpg").replace("mpo", "jpg")
     except (UnidentifiedImageError, Image.DecompressionBombError):
-        raise ValueError("the embedded image is damaged, too large or of no known format") from None
+        raise ValueError(f"{name} is damaged, too large or not an image") from None
+
+
+def unpack(content: bytes) -> str:
+    """The path of a file that holds these bytes."""
+    suffix = image_suffix(content, "the embedded image")
     path = cache_folder() / f"{hashlib.sha256(content).hexdigest()[:32]}.{suffix}"
     if not path.exists():
         with atomic_write(path) as temporary:

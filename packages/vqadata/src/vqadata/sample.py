@@ -114,10 +114,11 @@ def by_id(samples: Sequence[Sample]) -> dict[str, Sample]:
 
 
 def with_mutants(samples: Iterable[Sample], mutants: Iterable[Sample]) -> list[Sample]:
-    """Samples and then their mutants, checked: ids are distinct, and every parent is present."""
+    """Each sample followed by its mutants. Ids must be distinct, and every parent present."""
     mutants = list(mutants)
     joined = [*samples, *mutants]
     index = by_id(joined)
     if orphans := [mutant.question_id for mutant in mutants if mutant.parent_id not in index]:
         raise ValueError(f"mutants whose parent is not in the data: {list_ids(orphans)}")
-    return joined
+    place = {key: at for at, key in enumerate(index)}
+    return sorted(joined, key=lambda s: place.get(s.parent_id or "", place[s.question_id]))

@@ -19,7 +19,7 @@ _PREFIXES = """
 QUESTION_TYPES = tuple(prefix.strip() for prefix in _PREFIXES.split(";"))
 
 _TYPES = {prefix: prefix for prefix in QUESTION_TYPES}
-_LONGEST_PREFIX = re.compile(f"(?:{'|'.join(sorted(_TYPES, key=len, reverse=True))})(?![\\w'])")
+_LONGEST_PREFIX = re.compile(f"(?:{'|'.join(sorted(_TYPES, key=len, reverse=True))})(?![\\w'’])")
 _ASKS_YES_OR_NO = re.compile(
     r"\s*(?:is|are|was|were|am|do|does|did|has|have|had|can|could|will|would|should|might|may|must)"
     r"(?:n?'t)?\b(?!.* or (?!not?\b))",

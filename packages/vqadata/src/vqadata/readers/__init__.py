@@ -100,8 +100,6 @@ def _read(source: Source) -> list[Sample]:
         if (samples := samplefile.read_clean(source)) is not None:
             return samples
     content = source.read(path)
-    if not content or content.isspace():
-        raise ValueError(f"{path}: the file is empty")
     return (_read_json if jsontext.is_json(content) else table.read_csv)(source, content)
 
 

@@ -13,6 +13,7 @@ from vqadata.sample import list_ids, repeated
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50
+_WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")  # how pandas writes integers in a column with gaps
 
 
 def plain_name(column: str) -> str:
@@ -34,6 +35,8 @@ def _find_header(text: str, known: Collection[str]) -> tuple[int, str] | None:
 def csv_rows(content: bytes, path: Path, known: Collection[str]) -> Iterator[tuple[str, Record]]:
     """Each row under the header's names, after its place. `known` holds expected plain names."""
     text = as_text(content, path)
+    if not text.strip():
+        raise ValueError(f"{path}: the file is empty")
     found = _find_header(text[: 1 << 20], known)
     if found is None:
         raise ValueError(
@@ -48,6 +51,7 @@ def csv_rows(content: bytes, path: Path, known: Collection[str]) -> Iterator[tup
         if twice := repeated([name.lower() for name in header if name]):
             raise ValueError(f"{path}: the header repeats the column {list_ids(twice)}")
         width = max(at for at, name in enumerate(header, 1) if name)
+        id_columns = [at for at, name in enumerate(header) if plain_name(name).endswith("id")]
         for row in reader:
             cells = [cell.strip() for cell in row]
             if not any(cells) or cells == header:
@@ -58,6 +62,8 @@ def csv_rows(content: bytes, path: Path, known: Collection[str]) -> Iterator[tup
                     f"{path}, {place}: {len(cells)} cells under a header of {len(header)}; the "
                     f"row is truncated, or a cell holds {separator!r} without quotes"
                 )
+            for at in id_columns:
+                cells[at] = _WHOLE_NUMBER.sub(r"\1", cells[at])
             yield place, {name: cell for name, cell in zip(header, cells, strict=False) if name}
     except csv.Error as error:
         raise ValueError(f"{path}, line {skipped + reader.line_num}: bad CSV: {error}") from None

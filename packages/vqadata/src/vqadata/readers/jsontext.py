@@ -35,7 +35,8 @@ def _explain(error: Exception, content: bytes, path: Path) -> ValueError:
     line = content.count(b"\n", 0, end) + 1
     ids = _ID.findall(content, max(0, end - 100_000), end)
     near = f", after {b' '.join(ids[-1]).decode()}" if ids else ""
-    return ValueError(f"{path}, line {line}{near}: {error}")
+    found = f", at {content[end : end + 20].decode(errors='replace')!r}" if offset else ""
+    return ValueError(f"{path}, line {line}{near}: {error}{found}")
 
 
 def decode(content: bytes, schema: type[T], path: Path) -> T:

@@ -78,6 +78,7 @@ class RowReader:
         self._layout = cache(self._lay_out)
         self._image_path = cache(source.image_path)
         self._index = cache(lambda: ImageIndex(source, COCO_FOLDERS))
+        self._has_ids = False
         self._rows_read: dict[str | None, int] = {}
 
     def _lay_out(self, names: tuple[str, ...]) -> tuple[list[str], list[str], bool]:
@@ -109,7 +110,8 @@ class RowReader:
         keys, numbered, plural = self._layout(tuple(row))
         record = {key: value for key, value in zip(keys, row.values(), strict=True) if value != ""}
         position = self._rows_read[split] = self._rows_read.get(split, -1) + 1
-        if "question_id" not in keys:
+        self._has_ids |= "question_id" in keys
+        if not self._has_ids:
             record["question_id"] = f"{split}-{position}" if split else position
         for key in ("question_id", "image_id"):
             if _ROUNDED_ID.fullmatch(str(record.get(key))):

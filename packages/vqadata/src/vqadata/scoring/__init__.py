@@ -28,7 +28,7 @@ def _own_metric(samples: Sequence[Sample]) -> str:
         return "gqa"
     if every(lambda s: len(s.answers) <= 1):
         return "exact" if every(lambda s: s.scores is None) else "soft"
-    if every(lambda s: s.image_id.startswith("VizWiz_") or "answerable" in (s.meta or ())):
+    if every(lambda s: "VizWiz_" in s.image_id + s.question_id or "answerable" in (s.meta or ())):
         return "vizwiz"
     return "vqa"
 

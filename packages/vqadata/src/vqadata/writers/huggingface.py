@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from vqadata.embedded import image_suffix
 from vqadata.files import PathLike, atomic_write
 from vqadata.readers.parquet import import_pyarrow
 from vqadata.sample import Sample
@@ -24,7 +25,9 @@ def _row(sample: Sample) -> dict[str, Any]:
     if sample.image and "://" in sample.image:
         row["image"] = {"bytes": None, "path": sample.image}
     elif sample.image:
-        row["image"] = {"bytes": Path(sample.image).read_bytes(), "path": Path(sample.image).name}
+        content = Path(sample.image).read_bytes()
+        image_suffix(content, sample.image)  # a path in the data must not publish some other file
+        row["image"] = {"bytes": content, "path": Path(sample.image).name}
     return row
 
 
