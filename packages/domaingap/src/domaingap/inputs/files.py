@@ -95,7 +95,7 @@ def _table(path: Path, fields: Fields) -> Iterator[Record]:
     text = _text(path)
     skipped, delimiter, header = _find_header(text, fields)
     lines = islice(io.StringIO(text), skipped, None)
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=len(header) > 1, strict=True)
     if delimiter == "\t" and not re.search(r'(?:^|\t)"[^\t]*"(?:\t|$)', text, re.MULTILINE):
         rows = csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)  # plain TSV has no quoting
     try:

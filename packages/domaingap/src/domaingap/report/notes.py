@@ -21,8 +21,8 @@ def about_dataset(dataset: Dataset) -> Iterator[str]:
     yield from dataset.notes
     for place, prompt in dataset.prompts.items():
         yield (
-            f'{dataset.name}: nearly every row has the {place} "{prompt}". If that is a prompt, '
-            "remove it: it counts towards this dataset's gaps."
+            f'{dataset.name}: nearly every row has the {place} "{prompt}"; if that is a prompt, '
+            "remove it, since it counts towards this dataset's gaps."
         )
     if skipped := dataset.skipped_images:
         named = [f"{name} ({why})" for name, why in islice(skipped.items(), _NAMED_IMAGES)]

@@ -14,9 +14,9 @@ from domaingap.report.notes import sample_kind
 
 _THUMBNAIL = (128, 128)
 _MEANINGS = {
-    "syntax": "How the texts are built: 20 counts, such as length, pronouns and prepositions.",
+    "syntax": "How the texts are built: their length and 19 other counts.",
     "semantic": "What the texts say, according to a language model.",
-    "appearance": "How the images look: colour, texture and style, from a middle layer.",
+    "appearance": "How the images look, from a middle layer: colour and texture.",
     "content": "What the images show, from the last layer.",
     "vectors": "The arrays, as given.",
 }

@@ -38,7 +38,7 @@ class Cache:
 
     def read(self, keys: Collection[bytes]) -> dict[bytes, Vector]:
         """The vectors of those `keys` that are stored."""
-        wanted, found = set(keys), {}
+        wanted, found = set(keys), dict[bytes, Vector]()
         for path in sorted(self.folder.glob("*.npz")):
             if not wanted:
                 break

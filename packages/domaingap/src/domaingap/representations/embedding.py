@@ -53,15 +53,16 @@ class Model:
             return cls(str(folder), digest.hexdigest()[:40])
         from huggingface_hub import hf_hub_download
 
+        repository, _, revision = name.partition("@")
         try:
-            # The hub keeps each file in a folder named after its commit.
-            return cls(name, Path(hf_hub_download(name, "config.json")).parent.name)
+            config = hf_hub_download(repository, "config.json", revision=revision or None)
         except Exception as error:  # the hub's errors share no base class with its HTTP client's
             cause = str(error).strip().partition("\n")[0]
             raise OSError(
                 f"model {name!r} is not a folder and could not be fetched from the hub "
                 f"(--features syntax needs no model): {cause}"
             ) from error
+        return cls(repository, Path(config).parent.name)  # the hub names that folder by commit
 
 
 @dataclass(frozen=True)
