@@ -9,6 +9,7 @@ from vqa_mutagen.images.instances import Instance
 from vqa_mutagen.images.masks import Layout, Region
 from vqa_mutagen.protocol import Case, Skip
 from vqa_mutagen.questions import lexicon
+from vqa_mutagen.questions.objects import Mention
 
 _WHAT_COLOR = re.compile(r"(what|which) (colou?r\b|(is|'s) the (main )?colou?r of )")
 _IS_IT = re.compile(r"(?:is|are) (?:the|this|that|these|those) (.+?)(?: in the \w+)? (\w+)")
@@ -17,20 +18,25 @@ _INDIRECT = (
     | lexicon.MODALS
     | lexicon.words("or and usually normally typically missing make makes if opposite same")
 )
+_MANY = 5
 _MINOR = 0.25  # of the largest instance's area: "the bus" is not one of these, if unqualified
 
 
 class ColorAsk(NamedTuple):
     """ "What color is the bus?", or with `claim`, "Is the bus red?".
 
-    `color` is what people saw, or None if they only denied the claim. `categories` is empty when
+    `color` is what people saw, or None if they only denied the claim. `mention` is None when
     the subject is a part or is not annotated, and `qualified` if words pick it out from others.
     """
 
     color: str | None
     claim: str | None
-    categories: frozenset[str]
-    qualified: bool
+    mention: Mention | None = None
+    qualified: bool = False
+
+    @property
+    def categories(self) -> frozenset[str]:
+        return self.mention.categories if self.mention else frozenset()
 
     def answer(self, new_color: str) -> str:
         """The answer once the subject has another colour."""
@@ -61,15 +67,14 @@ def read_color_ask(case: Case) -> ColorAsk:
         mention = next((m for m in question.mentions if m.stop == stop), None)
         if mention and not lexicon.PREPOSITIONS.isdisjoint(words[: mention.start]):
             raise Skip("asks about a part or a neighbour of an annotated object")
-        categories = mention.categories if mention else frozenset()
         qualified = mention is not None and (mention.start > 2 or mention.relation != "same")
-        return ColorAsk(claim if answer == "yes" else None, claim, categories, qualified)
+        return ColorAsk(claim if answer == "yes" else None, claim, mention, qualified)
     if claim or (color := _known(answer)) is None:
         raise Skip("the answer is not one plain colour")
     ask = question.ask
     if ask is None or "'s" in ask.condition:
-        return ColorAsk(color, None, frozenset(), True)
-    return ColorAsk(color, None, ask.mention.categories, not ask.plain)
+        return ColorAsk(color, None)
+    return ColorAsk(color, None, ask.mention, not ask.plain)
 
 
 class Subject(NamedTuple):
@@ -87,7 +92,10 @@ def subjects(case: Case, ask: ColorAsk) -> list[Subject]:
         raise Skip("the question's subject is not annotated")
     if any(instance.crowd for instance in instances):
         raise Skip("a crowd hides the question's subject")
-    if not ask.qualified:
+    plural = ask.mention is not None and ask.mention.plural
+    if plural and len(instances) > _MANY:
+        raise Skip("among so many instances, some may not be annotated")
+    if not ask.qualified and not plural:
         largest = max(instance.area for instance in instances)
         instances = [instance for instance in instances if instance.area >= _MINOR * largest]
     layout, found = Layout.of(case.scene), []

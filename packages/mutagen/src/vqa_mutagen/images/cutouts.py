@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from vqa_mutagen.images.files import Pixels, read_image
 from vqa_mutagen.images.instances import Donor, Instance
-from vqa_mutagen.images.masks import Box, Layout, Region, rasterise
+from vqa_mutagen.images.masks import Box, Layout, Region, coverage, rasterise, union
 from vqa_mutagen.protocol import Skip
 
 _PLACES_TRIED = 24
-_MAX_CONTACT = 0.04  # the share of its pixels that may lie by a neighbour, which might hide it
-_MIN_SHARE = 0.002  # of the image; a smaller copy could be overlooked
+_MAX_CONTACT, _SURROUNDING = 0.15, 0.75  # shares of an outline that a neighbour touches
+_MIN_CONTRAST = 25  # the mean change of a channel, below which a copy hides in its background
+_FRAGMENT = 0.2  # of the largest of its kind; a smaller instance is often just an arm or a head
+_MIN_SHARE = 0.005  # of the image; a smaller copy could be overlooked
 
 
 class Cutout(NamedTuple):
@@ -54,10 +56,15 @@ def own_cutout(layout: Layout, pixels: Pixels, instance: Instance) -> Cutout | N
         return None
     if region.box.grown(1) & layout.frame != region.box.grown(1):
         return None
+    kin = (each for each in layout.objects if each.category == instance.category)
+    if instance.area < _FRAGMENT * max(each.area for each in kin):
+        return None
     halo = region.grown(max(1, layout.margin // 2))
-    behind = [instance, *layout.backdrops(instance)]
-    others = [layout.extent(each) for each in layout.near(halo.box) if each not in behind]
-    if sum(map(halo.overlap, others)) > _MAX_CONTACT * region.area:
+    rim = Region(halo.box, halo.mask & ~region.within(halo.box))
+    others = (each for each in layout.near(rim.box) if each is not instance)
+    contacts = [rim.overlap(layout.extent(each)) / rim.area for each in others]
+    # What surrounds it on all sides is what it lies on; what touches one side may hide that side.
+    if sum(share for share in contacts if share < _SURROUNDING) > _MAX_CONTACT:
         return None
     return _cut(pixels, instance, region) if _in_one_piece(region) else None
 
@@ -95,16 +102,20 @@ def find_place(layout: Layout, pixels: Pixels, cutout: Cutout, random: Random) -
         return None
     floors = layout.backdrops(cutout.instance) if cutout.instance in layout.objects else []
     taken = [layout.extent(each) for each in layout.objects if each not in floors]
-    coverage = layout.coverage(taken, padded.width, padded.height)
-    free = np.flatnonzero(coverage == 0)
-    corners = (divmod(int(random.choice(free)), coverage.shape[1]) for _ in free[:_PLACES_TRIED])
+    covered = coverage(union(taken, layout.frame), padded.width, padded.height)
+    free = np.flatnonzero(covered == 0)
+    corners = (divmod(int(random.choice(free)), covered.shape[1]) for _ in free[:_PLACES_TRIED])
     boxes = [Box.around(left + gap, top + gap, size.width, size.height) for top, left in corners]
 
     def misfit(box: Box) -> float:
         colour = np.abs(_setting(pixels, box) - cutout.setting).mean() / 255
         return float(colour + 0.5 * abs(box.bottom - size.bottom) / layout.frame.height)
 
-    return min(boxes, key=misfit, default=None)
+    def stands_out(box: Box) -> bool:
+        change = cv2.absdiff(pixels[box.slices], cutout.pixels)
+        return max(cv2.mean(change, cutout.region.mask.view(np.uint8))) >= _MIN_CONTRAST
+
+    return next(filter(stands_out, sorted(boxes, key=misfit)), None)
 
 
 def paste(pixels: Pixels, cutout: Cutout, box: Box) -> Pixels:

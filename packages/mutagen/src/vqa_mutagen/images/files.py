@@ -1,8 +1,8 @@
 """Image files in and out."""
 
-import io
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -36,9 +36,5 @@ def edited_suffix(source: str | Path | None) -> str:
 
 def encode_image(pixels: Pixels, suffix: str) -> bytes:
     """The content of a file with one of `edited_suffix`'s suffixes."""
-    content = io.BytesIO()
-    if suffix == ".jpg":
-        Image.fromarray(pixels).save(content, "JPEG", quality=95)
-    else:
-        Image.fromarray(pixels).save(content, "PNG", compress_level=1)
-    return content.getvalue()
+    options = [cv2.IMWRITE_JPEG_QUALITY, 95] if suffix == ".jpg" else []
+    return cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].tobytes()

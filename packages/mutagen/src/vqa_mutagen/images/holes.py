@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 
 from vqa_mutagen.images.instances import Instance
-from vqa_mutagen.images.masks import Box, Layout, Region, union
+from vqa_mutagen.images.masks import Box, Layout, Region, coverage, union
 from vqa_mutagen.protocol import Skip
 
 _MAX_SHARE = 0.5  # of the image; past it there is too little left to fill from
@@ -32,6 +32,11 @@ class Holes:
     backdrops: list[Instance]
 
 
+def hole_box(layout: Layout, mask: Region) -> Box:
+    """The box to inpaint for a mask. Its margin takes in the blurred edge and some shadow."""
+    return mask.box.grown(layout.margin + max(mask.mask.shape) // 25) & layout.frame
+
+
 def removal(layout: Layout, targets: list[Instance]) -> Holes:
     """For each target, its box with a margin, which hides its outline, less its neighbours.
 
@@ -40,20 +45,18 @@ def removal(layout: Layout, targets: list[Instance]) -> Holes:
     masks = [mask for target in targets if (mask := layout.mask(target))]
     if len(masks) < len(targets):
         raise Skip("an instance has an empty or invalid mask")
-    boxes = [mask.box.grown(layout.margin + max(mask.mask.shape) // 25) for mask in masks]
-    boxes = [box & layout.frame for box in boxes]
+    boxes = [hole_box(layout, mask) for mask in masks]
     if sum(box.area for box in boxes) > _MAX_SHARE * layout.frame.area:
         raise Skip("the hole would cover most of the image")
     outlines = [mask.grown(layout.margin) for mask in masks]
     backdrops = [each for target in targets for each in layout.backdrops(target)]
     removed, damaged, spared = list(targets), [], []
-    for other in layout.objects:
-        box = Box.around(*other.bbox).grown(1)
-        if other in targets or not any((box & hole).area for hole in boxes):
+    for other in dict.fromkeys(each for box in boxes for each in layout.near(box)):
+        if other in targets:
             continue
         extent = layout.extent(other)
         if other in backdrops:
-            lost = int(np.count_nonzero(extent.mask & union(_solid(boxes), extent.box)))
+            lost = sum(map(extent.area_in, boxes))
         else:
             lost = int(np.count_nonzero(extent.mask & union(outlines, extent.box)))
             if lost > _ATTACHED * extent.area:
@@ -69,10 +72,6 @@ def removal(layout: Layout, targets: list[Instance]) -> Holes:
     return Holes(name, regions, removed, damaged, backdrops)
 
 
-def _solid(boxes: list[Box]) -> list[Region]:
-    return [Region(box, np.ones((box.height, box.width), np.bool_)) for box in boxes]
-
-
 def sham(layout: Layout, real: Holes) -> Holes:
     """Holes of the same number and size, in the emptiest places, that spare every instance.
 
@@ -80,16 +79,15 @@ def sham(layout: Layout, real: Holes) -> Holes:
     """
     name = f"sham of {real.name}"
     random = Random(f"{name} {real.regions[0].box}")
-    others = [each for each in layout.objects if each not in real.backdrops]
-    taken = [layout.extent(each).grown(layout.margin) for each in others]
+    taken = layout.occupied(layout.frame, real.backdrops)
     regions = []
     for model, _ in real.regions:
-        coverage = layout.coverage(taken, model.width, model.height)
-        best = random.choice(np.flatnonzero(coverage <= coverage.min()))
-        top, left = divmod(int(best), coverage.shape[1])
+        covered = coverage(taken, model.width, model.height)
+        best = random.choice(np.flatnonzero(covered == covered.min()))
+        top, left = divmod(int(best), covered.shape[1])
         box = Box.around(left, top, model.width, model.height)
-        regions.append(Region(box, ~union(taken, box)))
-        taken.append(regions[-1])
+        regions.append(Region(box, ~taken[box.slices]))
+        taken[box.slices] = True
     if any(each.area < each.box.area / 4 for each in regions):
         raise Skip("there is no room for a sham edit")
     return Holes(name, regions, [], [], real.backdrops)

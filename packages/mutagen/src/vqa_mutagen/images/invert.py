@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from vqa_mutagen.images.colored import Subject, read_color_ask, showing, subjects
-from vqa_mutagen.images.colors import name_color
+from vqa_mutagen.images.colors import COLORS, name_color
 from vqa_mutagen.images.files import Pixels
 from vqa_mutagen.images.masks import Box, union
 from vqa_mutagen.protocol import Case, Edit, EditedImage, Skip
@@ -26,7 +26,8 @@ class Invert:
             raise Skip("the answer is already no")
         chosen = showing(subjects(case, ask), ask.color)
         name, *others = {name_color(255 - subject.sample) for subject in chosen}
-        if name is None or others:
+        # A dark green turns into a pale pink, which measures as white but does not look it.
+        if name is None or others or (COLORS[ask.color].hue and not COLORS[name].hue):
             raise Skip("the inverted colour has no clear name")
         if name == ask.color:
             raise Skip("inversion leaves the colour unchanged")

@@ -4,6 +4,7 @@ The model takes `image` (1, 3, H, W), RGB from 0 to 1, and `mask` (1, 1, H, W), 
 returns (1, 3, H, W), from 0 to 255 or from 0 to 1. H and W are fixed, or multiples of 8.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vqa_mutagen.images.masks import Box, Region
+from vqa_mutagen.images.masks import Box, Mask, Region
 
 _HUB_FILE = "lama_fp32.onnx"
 _SIDE = 512  # what LaMa is run at, and so the most context that it is given unscaled
@@ -41,7 +42,7 @@ class Lama:
             )
         self._image, self._mask = by_channels[3], by_channels[1]
 
-    def fill(self, pixels: NDArray[np.uint8], hole: Region, avoid: list[Region]) -> None:
+    def fill(self, pixels: NDArray[np.uint8], hole: Region, avoid: Callable[[Box], Mask]) -> None:
         """Fills the hole in place. A network cannot be told what to `avoid` copying."""
         frame = Box(0, 0, pixels.shape[1], pixels.shape[0])
         longest = max(hole.box.width, hole.box.height)

@@ -58,6 +58,11 @@ class Box(NamedTuple):
         x, y = outer.left, outer.top
         return Box(self.left - x, self.top - y, self.right - x, self.bottom - y)
 
+    def meets(self, other: "Box") -> bool:
+        """Whether they share a pixel."""
+        across = self.left < other.right and other.left < self.right
+        return across and self.top < other.bottom and other.top < self.bottom
+
     def __and__(self, other: "Box") -> "Box":
         left, top = max(self.left, other.left), max(self.top, other.top)
         return Box(left, top, min(self.right, other.right), min(self.bottom, other.bottom))
@@ -69,23 +74,28 @@ class Region(NamedTuple):
     box: Box
     mask: Mask
 
+    @classmethod
+    def filling(cls, box: Box) -> "Region":
+        """Every pixel of a box."""
+        return cls(box, np.ones((box.height, box.width), np.bool_))
+
     @property
     def area(self) -> int:
         return int(np.count_nonzero(self.mask))
 
     def within(self, box: Box) -> Mask:
         """The mask over another box."""
-        mask = np.zeros((box.height, box.width), np.bool_)
-        if (shared := self.box & box).area:
-            mask[shared.relative_to(box).slices] = self.mask[shared.relative_to(self.box).slices]
-        return mask
+        return union([self], box)
+
+    def area_in(self, box: Box) -> int:
+        """The number of its pixels in a box."""
+        if not self.box.meets(box):
+            return 0
+        return int(np.count_nonzero(self.mask[(self.box & box).relative_to(self.box).slices]))
 
     def overlap(self, other: "Region") -> int:
         """The number of pixels in both."""
-        shared = self.box & other.box
-        if not shared.area:
-            return 0
-        return int(np.count_nonzero(self.within(shared) & other.within(shared)))
+        return Region(self.box, self.mask & other.within(self.box)).area
 
     def grown(self, margin: int) -> "Region":
         """With every pixel within `margin` of it, even past the image's border."""
@@ -98,8 +108,10 @@ def union(regions: list[Region], box: Box) -> Mask:
     """The mask, over `box`, of the pixels in any of the regions."""
     mask = np.zeros((box.height, box.width), np.bool_)
     for region in regions:
-        if (shared := region.box & box).area:
-            mask[shared.relative_to(box).slices] |= region.within(shared)
+        if region.box.meets(box):
+            shared = region.box & box
+            part = region.mask[shared.relative_to(region.box).slices]
+            mask[shared.relative_to(box).slices] |= part
     return mask
 
 
@@ -166,6 +178,7 @@ class Layout:
         self.objects = objects
         self.frame = Box(0, 0, width, height)
         self.margin = max(2, round(max(width, height) / 110))
+        self._boxes = [Box.around(*each.bbox).grown(1) for each in objects]
         self._masks: dict[int, Region | None] = {}
 
     @staticmethod
@@ -186,12 +199,17 @@ class Layout:
 
     def extent(self, instance: Instance) -> Region:
         """The pixels to keep clear of: the mask or, failing that, the annotated box."""
-        box = Box.around(*instance.bbox) & self.frame
-        return self.mask(instance) or Region(box, np.ones((box.height, box.width), np.bool_))
+        return self.mask(instance) or Region.filling(Box.around(*instance.bbox) & self.frame)
 
     def near(self, box: Box) -> list[Instance]:
         """The instances whose annotated boxes meet this one."""
-        return [each for each in self.objects if (Box.around(*each.bbox).grown(1) & box).area]
+        return [each for each, own in zip(self.objects, self._boxes, strict=True) if own.meets(box)]
+
+    def occupied(self, box: Box, ignored: list[Instance]) -> Mask:
+        """The pixels of a box that are on or beside an instance, other than the ignored ones."""
+        outer = box.grown(self.margin)
+        extents = [self.extent(each) for each in self.near(outer) if each not in ignored]
+        return Region(outer, union(extents, outer)).grown(self.margin).within(box)
 
     def backdrops(self, instance: Instance) -> list[Instance]:
         """The far larger things that it lies on or before, such as a table or a bed."""
@@ -205,8 +223,9 @@ class Layout:
             and (Box.around(*other.bbox) & box).area > 0.9 * box.area
         ]
 
-    def coverage(self, regions: list[Region], width: int, height: int) -> NDArray[np.int32]:
-        """At [y, x], how many of the regions' pixels a box of this size with that corner holds."""
-        sums = cv2.integral(union(regions, self.frame).view(np.uint8))
-        band = sums[height:] - sums[:-height]
-        return np.asarray(band[:, width:] - band[:, :-width], np.int32)
+
+def coverage(mask: Mask, width: int, height: int) -> NDArray[np.int32]:
+    """At [y, x], how many of the mask's pixels a box of this size with that corner holds."""
+    sums = cv2.integral(mask.view(np.uint8))
+    band = sums[height:] - sums[:-height]
+    return np.asarray(band[:, width:] - band[:, :-width], np.int32)

@@ -29,7 +29,10 @@ _PAINTS = {
 }
 # These keep their names when pale or dark, which red (pink) and orange (brown) do not.
 _STEADY = ("green", "blue", "purple")
-_MIN_HUE_CHANGE = 40
+# People use these names for a wide spread of hues, and skin and wood share them.
+_VAGUE = ("brown", "orange")
+_LAMPS = frozenset({"light", "lights", "lamp", "lamps"})  # a black one is just switched off
+_MIN_HUE_CHANGE = 52
 _MIN_CLEAR_SHARE = 0.003  # of the image, for a colour to count as present
 
 
@@ -71,7 +74,8 @@ def _instances(case: Case, ask: ColorAsk) -> Edit:
     candidates = subjects(case, ask)
     if ask.color is not None:
         old, chosen = ask.color, showing(candidates, ask.color)
-        options = _far_from(old, tuple(_PAINTS))
+        glows = not _LAMPS.isdisjoint(case.question.tokens.words)
+        options = _far_from(old, _STEADY if glows else tuple(_PAINTS))
         case.random.shuffle(options)
     else:
         named = colors.name_color(candidates[0].sample)
@@ -140,8 +144,8 @@ def _repainted(pixels: Pixels, layout: Layout, chosen: list[Subject], old: str, 
 
 def _everywhere(case: Case, ask: ColorAsk) -> Edit:
     old = ask.color
-    if old is None or colors.COLORS[old].hue is None:
-        raise Skip("an unannotated subject has no hue to find it by")
+    if old is None or old in _VAGUE or colors.COLORS[old].hue is None:
+        raise Skip("an unannotated subject has no distinct hue to find it by")
     pixels = case.scene.pixels
     if colors.clearly(colors.to_hsv(pixels[::4, ::4]), old).mean() < _MIN_CLEAR_SHARE:
         raise Skip("the pixels do not show the colour that people saw")

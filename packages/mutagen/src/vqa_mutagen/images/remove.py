@@ -8,7 +8,7 @@ from vqa_mutagen.images import holes, lama, texture
 from vqa_mutagen.images.files import Pixels
 from vqa_mutagen.images.holes import Holes
 from vqa_mutagen.images.instances import Instance
-from vqa_mutagen.images.masks import Layout
+from vqa_mutagen.images.masks import Box, Layout, Mask, union
 from vqa_mutagen.images.tally import Tally, relevant, tally
 from vqa_mutagen.protocol import Case, Edit, EditedImage, Scene, Skip
 
@@ -67,17 +67,17 @@ class Remove:
 
     def _bystander(self, case: Case) -> Iterator[Edit]:
         matter = relevant(case)
-        candidates = _bystanders(case, matter)
-        for candidate in candidates[:_ATTEMPTS]:
+        for candidate in _bystanders(case, matter)[:_ATTEMPTS]:
             layout = Layout.of(case.scene)
-            if layout.mask(candidate) is None:
+            if (mask := layout.mask(candidate)) is None:
                 continue
-            plan = holes.removal(layout, [candidate])
-            beside = layout.near(plan.regions[0].box)
-            touched = [
-                each for each in beside if layout.extent(each).overlap(plan.regions[0].grown(1))
-            ]
-            if len(plan.removed) == 1 and not any(each.category in matter for each in touched):
+            box = holes.hole_box(layout, mask)
+            needed = (each for each in layout.near(box) if each.category in matter)
+            if any(layout.extent(each).area_in(box) for each in needed):
+                continue
+            if (Remove, candidate) not in case.scene.memo:
+                case.scene.memo[Remove, candidate] = holes.removal(layout, [candidate])
+            if len((plan := case.scene.memo[Remove, candidate]).removed) == 1:
                 yield self._edit(case.scene, plan)
                 return
         raise Skip("no object is surely irrelevant to the question")
@@ -92,11 +92,12 @@ class Remove:
     def _render(self, scene: Scene, plan: Holes) -> Pixels:
         fill = texture.fill if self.inpainter is None else lama.load(self.inpainter).fill
         layout, pixels = Layout.of(scene), scene.pixels.copy()
-        # A patch of another zebra would put a zebra back.
-        objects = [each for each in layout.objects if each not in plan.backdrops]
-        avoid = [layout.extent(each).grown(layout.margin) for each in objects]
-        for number, region in enumerate(plan.regions):
-            fill(pixels, region, avoid + plan.regions[number + 1 :])
+
+        def avoid(box: Box) -> Mask:  # a patch of another zebra would put a zebra back
+            return layout.occupied(box, plan.backdrops) | union(plan.regions, box)
+
+        for region in plan.regions:
+            fill(pixels, region, avoid)
         return pixels
 
 

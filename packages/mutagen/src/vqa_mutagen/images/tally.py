@@ -6,6 +6,8 @@ from vqa_mutagen.images.instances import Instance
 from vqa_mutagen.protocol import Case, Skip
 from vqa_mutagen.questions.asks import Ask
 
+_MAX_MIXED = 6
+
 
 class Tally(NamedTuple):
     """A count or existence question, its answer, and every instance of what it names."""
@@ -17,7 +19,10 @@ class Tally(NamedTuple):
     @property
     def exact(self) -> bool:
         """Whether people counted exactly these, so that each of them fits the description."""
-        return self.answer == str(len(self.instances))
+        total = len(self.instances)
+        # Over several categories ("devices"), a large count can agree by chance.
+        vague = len(self.ask.mention.categories) > 1 and total > _MAX_MIXED
+        return self.answer == str(total) and not vague
 
 
 def tally(case: Case) -> Tally:

@@ -7,7 +7,7 @@ hole, so the search costs two small matrix products a tile.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -16,27 +16,27 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from vqa_mutagen.images.masks import Box, Region, union
+from vqa_mutagen.images.masks import Box, Mask, Region
 
 Image = NDArray[Any]
 
 _TILE, _STEP = 8, 6  # in coarse cells; tiles overlap by the difference
-_CELLS_ACROSS = 22
-_MAX_PATCHES, _MIN_PATCHES = 500, 12
+_CELLS_ACROSS = 17
+_MAX_PATCHES, _MIN_PATCHES = 320, 12
 # How far a cell is trusted when it is original, copied or only interpolated.
 _KNOWN, _COPIED, _GUESSED = 1.0, 0.5, 0.12
 # The squared colour error that a cell of distance costs. Scenes change less sideways than upwards.
 _COST_DOWN, _COST_ACROSS = 9.0, 1.5
 
 
-def fill(pixels: NDArray[np.uint8], hole: Region, avoid: list[Region]) -> None:
-    """Fills the hole in place, copying nothing from it or from the regions in `avoid`."""
+def fill(pixels: NDArray[np.uint8], hole: Region, avoid: Callable[[Box], Mask]) -> None:
+    """Fills the hole in place, copying nothing from it or from where `avoid(box)` is true."""
     frame = Box(0, 0, pixels.shape[1], pixels.shape[0])
-    cell = max(1, min(round(math.sqrt(hole.box.area) / _CELLS_ACROSS), max(frame) // 90))
+    cell = max(1, min(round(math.sqrt(hole.box.area) / _CELLS_ACROSS), max(frame) // 80))
     reach = max(14 * cell, min(hole.box.width, hole.box.height) // 2)
     context = hole.box.grown(reach) & frame
     missing = hole.within(context)
-    barred = missing | union(avoid, context)
+    barred = missing | avoid(context)
     crop = pixels[context.slices]
     while (filled := _synthesise(crop, missing, barred, cell)) is None:
         cell //= 2
