@@ -87,3 +87,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def print_race(title: str, races: Iterable[tuple[str, Mapping[str, float]]]) -> None:
+    """A table of labelled `race` results, with the first contender's lead over the best other."""
+    rows, names = [], []
+    for label, times in races:
+        names, (ours, *others) = list(times), times.values()
+        rows.append([label, *map(duration, times.values()), f"{min(others) / ours:.1f}×"])
+    print_table([title, *names, "lead"], rows)

@@ -1,0 +1,196 @@
+"""Squared MMD as a differentiable, batched torch loss, on the native CPU and CUDA kernels."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from domaingap import _native
+from domaingap._bandwidth import as_bandwidths, median_distance
+from domaingap._mmd import estimate
+
+__all__ = ["mmd2", "mmd2_reference"]
+
+_CUDA_BUILT = _native.cuda_built()
+
+
+def mmd2(
+    x: Tensor,
+    y: Tensor,
+    *,
+    bandwidth: float | Sequence[float] | Tensor | None = None,
+    biased: bool = False,
+) -> Tensor:
+    """Squared MMD of x (..., n, d) against y (..., m, d), with gradients to both: shape (...).
+
+    The kernel is exp(-|x - y|² / (2 bandwidth²)); a sequence of bandwidths averages their kernels.
+    The default is each pair's own median distance, taken as a constant. Finding it waits for the
+    device, which a given bandwidth never does. The result is float32, or float64 for float64 input.
+    """
+    _check(x, y)
+    batch = x.shape[:-2]
+    if y.shape[:-2] != batch:
+        batch = torch.broadcast_shapes(batch, y.shape[:-2])
+    dtype = torch.float64 if torch.float64 in (x.dtype, y.dtype) else torch.float32
+    x, y = _as_batch(x.to(dtype), batch), _as_batch(y.to(dtype), batch)
+
+    if bandwidth is None:
+        widths = _median_bandwidths(x.detach(), y.detach())
+    else:
+        if not isinstance(bandwidth, Tensor):
+            bandwidth = torch.tensor(as_bandwidths(bandwidth), dtype=dtype, device="cpu")
+        elif bandwidth.dim() > 1 or bandwidth.numel() == 0:
+            raise ValueError(f"mmd2: expected one or more bandwidths, got {tuple(bandwidth.shape)}")
+        widths = bandwidth.to(x.device, dtype, non_blocking=x.is_cuda).expand(
+            len(x), -1 if bandwidth.dim() else 1
+        )
+
+    if dtype == torch.float64 or widths.requires_grad or not _has_kernel(x.device):
+        return mmd2_reference(x, y, widths, biased).reshape(batch)
+    with_gradient = torch.is_grad_enabled() and (x.requires_grad or y.requires_grad)
+    loss: Tensor = _mmd2(x, y, widths, biased, with_gradient)[0]
+    return loss.reshape(batch)
+
+
+def mmd2_reference(x: Tensor, y: Tensor, bandwidths: Tensor, biased: bool = False) -> Tensor:
+    """The same in plain torch, for bandwidths (..., k). It stores the whole kernel matrix."""
+    n, m = x.shape[-2], y.shape[-2]
+    z = torch.cat([x, y], -2)
+    z = z - z.detach().median(-2, keepdim=True).values
+    with torch.autocast("cuda" if z.is_cuda else "cpu", enabled=False):
+        gram = z @ z.mT
+    norms = gram.diagonal(dim1=-2, dim2=-1)
+    squared = (norms[..., :, None] + norms[..., None, :] - 2 * gram).clamp(min=0)
+    k = torch.exp(squared.unsqueeze(-3) / (-2 * bandwidths[..., None, None] ** 2)).mean(-3)
+    xx, xy, yy = (block.sum((-2, -1)) for block in (k[..., :n, :n], k[..., :n, n:], k[..., n:, n:]))
+    loss: Tensor = estimate(xx, xy, yy, n, m, biased)
+    return loss
+
+
+def _check(x: Tensor, y: Tensor) -> None:
+    for name, rows in (("x", x), ("y", y)):
+        if not isinstance(rows, Tensor) or not rows.is_floating_point():
+            found = getattr(rows, "dtype", type(rows))
+            raise ValueError(f"mmd2: {name} must be a floating-point tensor, got {found}")
+        if rows.dim() < 2 or rows.shape[-2] < 2 or rows.shape[-1] < 1:
+            raise ValueError(f"mmd2: {name} must be (..., 2 or more, d), got {tuple(rows.shape)}")
+    leading = zip(x.shape[-3::-1], y.shape[-3::-1], strict=False)
+    if x.shape[-1] != y.shape[-1] or any(a != b and a != 1 and b != 1 for a, b in leading):
+        raise ValueError(f"mmd2: x {tuple(x.shape)} and y {tuple(y.shape)} do not match")
+    if x.device != y.device:
+        raise ValueError(f"mmd2: x is on {x.device} and y on {y.device}")
+
+
+def _as_batch(rows: Tensor, batch: torch.Size) -> Tensor:
+    if rows.shape[:-2] != batch:
+        rows = rows.expand(*batch, -1, -1)
+    return rows.flatten(0, -3) if batch else rows[None]
+
+
+def _has_kernel(device: torch.device) -> bool:
+    if device.type == "cuda" and _CUDA_BUILT:
+        return torch.cuda.get_device_properties(device).major >= 8
+    return device.type == "cpu"
+
+
+@torch.library.custom_op("domaingap::median_bandwidths", mutates_args=())
+def _median_bandwidths(x: Tensor, y: Tensor) -> Tensor:
+    pairs = zip(x.cpu().numpy(), y.cpu().numpy(), strict=True)
+    medians = [median_distance(pair, torch.get_num_threads()) for pair in pairs]
+    return x.new_tensor(medians).reshape(len(x), 1)
+
+
+@_median_bandwidths.register_fake
+def _(x: Tensor, y: Tensor) -> Tensor:
+    return x.new_empty(x.shape[0], 1)
+
+
+def _outputs(
+    x: Tensor, y: Tensor, bandwidths: Tensor, biased: bool, with_gradient: bool
+) -> tuple[Tensor, Tensor]:
+    batch, n, width = x.shape
+    return x.new_empty(batch), x.new_empty(batch, n + y.shape[1] if with_gradient else 0, width)
+
+
+def _launch(
+    x: Tensor, y: Tensor, bandwidths: Tensor, biased: bool, with_gradient: bool
+) -> tuple[Tensor, Tensor]:
+    inputs = [tensor.contiguous() for tensor in (x, y, bandwidths)]
+    (batch, n, width), m, kernels = x.shape, y.shape[1], bandwidths.shape[1]
+    shapes = [x.shape, (batch, m, width), (batch, kernels)]
+    if any(
+        (t.dtype, t.device, t.shape) != (torch.float32, x.device, shape)
+        for t, shape in zip(inputs, shapes, strict=True)
+    ):
+        raise ValueError("domaingap::mmd2 takes float32 (b, n, d), (b, m, d), (b, k) on one device")
+    loss, gradient = _outputs(x, y, bandwidths, biased, with_gradient)
+    if batch == 0:
+        return loss, gradient
+    pointers = [tensor.data_ptr() for tensor in (*inputs, loss, gradient)]
+    problem = _native.MmdLoss(pointers, batch, n, m, width, kernels, biased)
+    if x.is_cuda:
+        with torch.cuda.device(x.device):
+            workspace = x.new_empty(problem.workspace_bytes(), dtype=torch.uint8)
+            problem.run_cuda(workspace.data_ptr(), torch.cuda.current_stream().cuda_stream)
+    else:
+        as_bandwidths(bandwidths[0])
+        problem.run_cpu(torch.get_num_threads())
+    return loss, gradient
+
+
+def _reference_gradients(
+    x: Tensor, y: Tensor, bandwidths: Tensor, biased: bool, upstream: Tensor
+) -> tuple[Tensor, Tensor]:
+    _, pull_back = torch.func.vjp(lambda a, b: mmd2_reference(a, b, bandwidths, biased), x, y)[:2]
+    gradients: tuple[Tensor, Tensor] = pull_back(upstream)
+    return gradients
+
+
+@cache
+def _verify(device: torch.device) -> None:
+    """Checks the CUDA kernel against the CPU's, which tests hold to the reference."""
+    rows = torch.randn(
+        2, 150, 70, generator=torch.Generator().manual_seed(0), dtype=torch.float32, device="cpu"
+    )
+    inputs = rows[:, :83], rows[:, 83:] * 1.5, rows.new_tensor([[8, 16], [12, 20]])
+    x, y, widths = (tensor.to(device) for tensor in inputs)
+    for found, wanted in zip(
+        _launch(x, y, widths, False, True), _launch(*inputs, False, True), strict=True
+    ):
+        if not (found.cpu() - wanted).norm() <= 1e-4 * wanted.norm():
+            raise RuntimeError(f"mmd2: the CUDA kernel is wrong on {device}; please report it")
+
+
+@torch.library.custom_op("domaingap::mmd2", mutates_args=(), device_types=("cpu", "cuda"))
+def _mmd2(
+    x: Tensor, y: Tensor, bandwidths: Tensor, biased: bool, with_gradient: bool
+) -> tuple[Tensor, Tensor]:
+    """The losses (b,) and, if asked for, their gradients at the pooled rows (b, n + m, d)."""
+    if x.is_cuda and not torch.cuda.is_current_stream_capturing():
+        _verify(x.device)
+    return _launch(x, y, bandwidths, biased, with_gradient)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    *tensors, ctx.biased, ctx.with_gradient = inputs
+    ctx.save_for_backward(*tensors, output[1])
+    ctx.mark_non_differentiable(output[1])
+    ctx.set_materialize_grads(False)
+
+
+def _backward(ctx: Any, upstream: Tensor | None, _: Tensor | None) -> tuple[Tensor | None, ...]:
+    x, y, bandwidths, gradient = ctx.saved_tensors
+    if upstream is None:
+        return (None,) * 5
+    if torch.is_grad_enabled():  # create_graph: the kernel has no second derivative
+        return *_reference_gradients(x, y, bandwidths, ctx.biased, upstream), None, None, None
+    if not ctx.with_gradient:
+        gradient = _mmd2(x, y, bandwidths, ctx.biased, True)[1]
+    n, scale = x.shape[1], upstream[:, None, None]
+    return gradient[:, :n] * scale, gradient[:, n:] * scale, None, None, None
+
+
+_mmd2.register_fake(_outputs)
+_mmd2.register_autograd(_backward, setup_context=_save)
