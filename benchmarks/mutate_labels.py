@@ -77,7 +77,7 @@ class Judge:
             if key in edit.get("removed", ()):
                 if not changed[mask].any():
                     raise ValueError("a removed object is still there")
-            elif key in edit.get("instances", ()):
+            elif edit["kind"] in ("invert", "recolor") and changed[mask].mean() > 0.5:
                 objects.append(thing | {"color": color_name(after[mask])})
             elif changed[mask].mean() > 0.5:
                 raise ValueError("the edit destroyed another object")

@@ -37,10 +37,16 @@ def finished(world):
     return world.parent / "first"
 
 
+class ListsOnly(joblib.parallel.ThreadingBackend):
+    """Cannot stream its results, as Ray's backend cannot."""
+
+    supports_return_generator = False
+
+
 def test_workers_and_backends_do_not_change_the_output(world, finished):
     inputs = contents(world)
     run(world, world.parent / "processes", workers=2)
-    with joblib.parallel_config(backend="threading"):
+    with joblib.parallel_config(backend=ListsOnly()):
         run(world, world.parent / "threads", workers=3)
     assert contents(world.parent / "processes") == contents(finished)
     assert contents(world.parent / "threads") == contents(finished)

@@ -14,6 +14,7 @@ from tests.mutagen.cases import holding, rewrites
         ("What is the boy eating?", "banana", "What is the [MASK] eating?", "fruit"),
         ("What brand is the laptop?", "apple", "What brand is the [MASK]?", "can't say"),
         ("Is the fence Victorian?", "no", "Is the [MASK] Victorian?", "can't say"),
+        ("What color is the bathroom sink?", "red", "What color is the [MASK]?", "color"),
         ("Is it raining?", "no", "Is it [MASK]?", "can't say"),
     ],
 )

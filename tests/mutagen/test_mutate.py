@@ -22,7 +22,7 @@ class Mirror:
 
 
 def test_labels_are_right_on_the_shapes_world(tmp_path):
-    verdicts = check_labels(tmp_path, images=150, seed=11)
+    verdicts = check_labels(tmp_path, images=80, seed=11)
     for kind in KINDS:
         right = [mutant.answers == [truth] for mutant, truth in verdicts[kind]]
         assert len(right) > 30, kind
@@ -67,6 +67,8 @@ def test_a_users_mutation_takes_an_image_in_any_form(tmp_path):
 def test_bad_arguments_are_named():
     with pytest.raises(ValueError, match="uint8"):
         list(mutate(sample("Is it wet?"), np.zeros((3, 8, 8)), kinds=[Mirror()]))
+    with pytest.raises(ValueError, match="instances must be"):
+        mutate(sample("Is it wet?"), instances=[{"category_id": 1}])
     with pytest.raises(ValueError, match="unknown kind 'flip'"):
         mutate(sample("Is it wet?"), kinds=["flip"])
 

@@ -12,7 +12,6 @@ from vqa_mutagen.questions.question import Question
 from vqa_mutagen.questions.thesaurus import COCO_CATEGORIES
 from vqadata import Sample, normalize_answer
 
-
 MAX_QUESTION_LENGTH = 1000
 AGREEMENT = 0.9
 

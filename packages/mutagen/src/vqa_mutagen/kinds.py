@@ -13,6 +13,8 @@ KINDS = QUESTION_KINDS + IMAGE_KINDS
 
 def resolve(kinds: Iterable[str | Mutation]) -> list[Mutation]:
     """A mutation for each name, with its default settings. Mutations pass as they are."""
+    if isinstance(kinds, str):
+        kinds = kinds.split(",")
     mutations = [_build(kind) if isinstance(kind, str) else kind for kind in kinds]
     names = [mutation.kind for mutation in mutations]
     if not names or len(set(names)) < len(names):

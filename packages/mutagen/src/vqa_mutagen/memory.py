@@ -39,6 +39,10 @@ def mutate(
         instances = _index(os.path.realpath(instances), os.path.getmtime(instances))  # noqa: PTH204
     if isinstance(instances, Instances):
         instances = instances.get(sample.image_id)
+    if not isinstance(instances, ImageInstances | None):
+        raise ValueError(
+            f"instances must be Instances(path), or that COCO file's path; got {type(instances)}"
+        )
     if kinds is None:
         kinds = KINDS if instances else QUESTION_KINDS
     scene = Scene(partial(decode, sample.image if image is None else image), instances)

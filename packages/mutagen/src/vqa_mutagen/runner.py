@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -139,10 +140,18 @@ class Runner:
 
 
 def _in_parallel(tasks: Iterable[Callable[[], bytes]], workers: int | None) -> Iterator[bytes]:
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, effective_n_jobs
+    from joblib.parallel import get_active_backend
 
-    parallel = Parallel(n_jobs=workers or -1, batch_size=1, return_as="generator", max_nbytes=None)
-    yield from parallel(delayed(task)() for task in tasks)
+    calls = (delayed(task)() for task in tasks)
+    pool = partial(Parallel, n_jobs=workers or -1, batch_size=1, max_nbytes=None)
+    if get_active_backend()[0].supports_return_generator:
+        yield from pool(return_as="generator")(calls)
+        return
+    # Ray's backend, like multiprocessing's, returns only whole lists.
+    with pool() as parallel:
+        while wave := list(islice(calls, 8 * effective_n_jobs(workers or -1))):
+            yield from parallel(wave)
 
 
 def _work(

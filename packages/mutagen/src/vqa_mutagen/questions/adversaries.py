@@ -24,20 +24,21 @@ _STATING_VERBS = lexicon.words("have see contain show include")
 def _absent(case: Case, mention: Mention, known: ImageInstances) -> str | None:
     """A category like the mentioned one, of which the image surely holds none."""
     present = {instance.category for instance in known.objects}
-    if mention.relation == "broader" or not mention.head:
-        return None
-    if not (named := mention.categories & present):
+    if not mention.head or not (named := mention.categories & present):
         return None
     vocabulary = known.vocabulary
-    choices = [
-        category
-        for category in vocabulary.similar(min(named))
-        if category not in present
-        and category not in case.question.critical
-        and present.isdisjoint(vocabulary.confusable(category))
-        and vocabulary.noun(category).lower() not in _NEVER_CALLED_ABSENT
-    ]
-    return case.random.choice(choices) if choices else None
+    taken = present.union(*(m.categories for m in case.question.mentions if m is not mention))
+    for similar in (vocabulary.alike(min(named)), vocabulary.siblings(min(named))):
+        choices = [
+            category
+            for category in similar
+            if category not in taken
+            and present.isdisjoint(vocabulary.confusable(category))
+            and vocabulary.noun(category).lower() not in _NEVER_CALLED_ABSENT
+        ]
+        if choices:
+            return case.random.choice(choices)
+    return None
 
 
 def _phrase_start(tokens: Tokens, mention: Mention) -> tuple[int, int]:
@@ -82,7 +83,7 @@ def yes_of_present(case: Case) -> Iterator[Edit]:
     seen = {each.category for each in known.objects if each.area >= least and not each.crowd}
     seen -= ask.mention.categories
     choices = sorted(name for name in seen if vocabulary.noun(name) not in thesaurus.UNCOUNTABLE)
-    similar = [name for name in choices if name in vocabulary.similar(min(ask.mention.categories))]
+    similar = [name for name in choices if name in vocabulary.alike(min(ask.mention.categories))]
     if choices and (article or ask.mention.plural):
         yield _swapped(
             case, ask.mention, case.random.choice(similar or choices), not article, "yes"
@@ -96,7 +97,8 @@ def no_of_absent(case: Case, clause: Clause) -> Iterator[Edit]:
     stated = words[clause.verb] in lexicon.BE or words[clause.predicate] in _STATING_VERBS
     if not known or not stated or words[clause.verb] in lexicon.MODALS - {"can"}:
         return
-    acting = tokens.tags[clause.predicate] is Tag.GERUND
+    acting = tokens.tags[clause.predicate] is Tag.GERUND and words[clause.predicate] != "going"
+    acting |= words[clause.predicate] == "have"
     for mention in reversed(case.question.mentions):
         before = tokens.phrase(0, mention.start)
         for relation in ("next to", "front of", "top of", "left of", "right of"):
@@ -104,7 +106,7 @@ def no_of_absent(case: Case, clause: Clause) -> Iterator[Edit]:
         if not _HYPOTHETICAL.isdisjoint(before.split()) or "than" in words:
             continue
         start = _phrase_start(tokens, mention)[1]
-        if mention.relation == "narrower" and start < mention.start:
+        if mention.relation != "same" and start < mention.start:
             continue  # "a professional athlete" must not become "a professional cat"
         determiner = words[start - 1]
         # "Is the zebra calm?" has no answer without a zebra; "Is the zebra eating?" is false.

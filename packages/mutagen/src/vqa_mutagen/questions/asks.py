@@ -19,7 +19,7 @@ _OPENINGS: dict[AskKind, re.Pattern[str]] = {
         r"|(is|are) (a|an|any) "
     ),
     "color": re.compile(
-        r"(what colou?rs? (is|are)|what (is|are|'s) the colou?rs? of) (the|this|that|these|those) "
+        r"((what|which) colou?rs? (is|are)|what (is|are|'s) the colou?rs? of) (the|this|that|these|those) "
     ),
 }
 # Words that add nothing to a question: "are there in this picture", "can you see".

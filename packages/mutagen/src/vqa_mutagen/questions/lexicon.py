@@ -71,7 +71,7 @@ ADJECTIVES = (
     digital famous popular fancy plain simple strong weak free close far recent adult left right
     other main middle top bottom front back first second third last upper lower taller shorter
     bigger smaller larger older younger longer higher closer darker lighter better heavier
-    closest nearest biggest smallest largest tallest american asian african european indian chinese
+    closest nearest farthest furthest biggest smallest largest tallest american asian african european indian chinese
     japanese english british french italian mexican caucasian indoor outdoor native local
     confident aggressive attractive muscular athletic scary tight loose secure shady
     crispy juicy greasy creamy curly lonely lively wrinkly chilly hilly cozy comfy

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from vqa_mutagen.protocol import Case, Edit, Skip
 from vqa_mutagen.questions import lexicon
+from vqa_mutagen.questions.phrases import opening
 from vqa_mutagen.questions.question import Question
-from vqa_mutagen.questions.tokens import Tag, Tokens
+from vqa_mutagen.questions.tokens import Tag, Tokens, is_plural
 from vqadata import most_common_answer
 
 MASK = "[MASK]"
@@ -25,7 +26,8 @@ _LABELS = {
 }
 # Nouns that say what sort of answer is wanted, and not what the question is about.
 _FRAME = lexicon.PICTURE_WORDS | lexicon.words("""color colors colour kind kinds type types sort
-    number numbers name shape size material total""")
+    number numbers name shape size material total brand""")
+_NEEDS_A_VERB = lexicon.DO | lexicon.MODALS | {"to"}
 _AMOUNTS = lexicon.words("lot lots piece pieces part side group bunch pair couple herd flock")
 
 
@@ -74,15 +76,19 @@ def _is_noun(tokens: Tokens, i: int) -> bool:
     if word in lexicon.PLAIN_VERBS and tokens.words[i - 1] in lexicon.DEMONSTRATIVES:
         return False
     verbal = word in lexicon.VERBS or word.removesuffix("s") in lexicon.VERBS
-    return not verbal or tokens.tags[i - 1] in (Tag.DETERMINER, Tag.POSSESSIVE, Tag.QUANTIFIER)
+    if not verbal or tokens.tags[i - 1] in (Tag.DETERMINER, Tag.POSSESSIVE, Tag.QUANTIFIER):
+        return True
+    # "the bathroom sink", but "Where does the boat sink?" and "How many people swim?"
+    closes = i == tokens.count - 1 and tokens.tags[i - 1] is Tag.NOUN
+    return closes and not is_plural(tokens.words[i - 1]) and _NEEDS_A_VERB.isdisjoint(tokens.words)
 
 
 def _critical(question: Question) -> tuple[int, int] | None:
     """The words that the question is about: its first noun, or else its last telling word."""
     tokens = question.tokens
     predicate = question.clause.predicate if question.clause else None
-    spans = []
-    for i in range(tokens.count):
+    spans: list[tuple[int, int]] = []
+    for i in range(opening(tokens), tokens.count):
         mention = next((m for m in question.mentions if m.stop == i + 1 and m.head), None)
         subject = tokens.words[i] in lexicon.PLAIN_SUBJECTS and tokens.words[i - 1] != "a"
         whole = subject or i + 1 == predicate

@@ -21,7 +21,9 @@ _NEGATIVE_PRONOUNS = {
 _AMOUNTS = lexicon.words("""lot lots plenty few couple little bit bunch multiple numerous equal
     various going supposed about least different large great good even odd""")
 _ON_VIEW = lexicon.words("visible present available shown seen pictured depicted")
-_COLOR_OF = re.compile(r"what (colou?r (is|are)|(is|'s) the colou?r of) (?=the |this |his |her )")
+_COLOR_OF = re.compile(
+    r"(what|which) (colou?r (is|are)|(is|'s) the colou?r of) (?=the |this |his |her )"
+)
 _SCOPE = "the negation could be read in two ways"
 
 
@@ -118,7 +120,7 @@ def _none_of(tokens: Tokens, i: int) -> str | None:
 def _there_is_no(tokens: Tokens, i: int) -> str:
     """ "No" where it covers the whole description, and otherwise "not"."""
     words, rest = tokens.words, tokens.words[i : tokens.count]
-    if not rest or words[i] in ("still", "also", "already"):
+    if not rest or words[i] in ("still", "also", "already") or tokens.tags[i] is Tag.AUXILIARY:
         raise Skip(_SCOPE)
     article = words[i] in ("a", "an")
     wide = "and" in rest or not lexicon.QUANTIFIERS.isdisjoint(rest)

@@ -129,11 +129,16 @@ class Vocabulary:
         """The other categories whose instances a person might call by this one's name."""
         return self._confusable[category]
 
-    def similar(self, category: str) -> list[str]:
-        """Categories close in meaning: known neighbours, else those of the same supercategory."""
+    def alike(self, category: str) -> list[str]:
+        """The categories that the thesaurus holds to be closest in meaning."""
+        return sorted(self._alike[category])
+
+    def siblings(self, category: str) -> list[str]:
+        """The categories of the same supercategory, this one among them."""
         group = self.categories[category]
-        siblings = (name for name, other in self.categories.items() if other == group)
-        return sorted(self._alike[category] or set(siblings) - {category})
+        if group in ("", "indoor"):  # COCO's leftovers: a vase is nothing like a toothbrush
+            return []
+        return [name for name, other in self.categories.items() if other == group]
 
     def noun(self, category: str) -> str:
         """What a question would call one instance."""

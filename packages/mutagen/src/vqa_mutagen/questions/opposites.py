@@ -4,7 +4,6 @@ from random import Random
 
 from vqa_mutagen.questions import lexicon
 from vqa_mutagen.questions.phrases import Clause
-from vqa_mutagen.questions.question import Question
 from vqa_mutagen.questions.tokens import Tag, Tokens
 
 
@@ -40,12 +39,29 @@ _CONTRARIES = _pairs("""large/small big>small tiny>large little>big huge>tiny ta
     smiling/frowning laughing>crying moving/stationary parked>moving in_motion>stationary up/down
     summer/winter raining>dry snowing>hot flying>on_the_ground in_the_air>on_the_ground
     black_and_white>in_color in_color>black_and_white in_focus>blurry edible/inedible
-    visible>hidden alone>in_a_group round>square vertical/horizontal""")
+    visible>hidden alone>in_a_group round>square vertical/horizontal
+    in_black_and_white>in_color colored>black_and_white colorful>colorless in_the_wild/in_captivity
+    in_a_zoo>in_the_wild at_a_zoo>in_the_wild in_the_water>on_dry_land on_the_ground>in_the_air
+    in_flight>on_the_ground airborne>on_the_ground at_night/during_the_day at_the_beach>in_a_forest
+    on_the_beach>in_a_forest on_a_beach>in_a_forest in_the_city>in_the_countryside in_a_park>indoors
+    in_a_restaurant>on_a_street having_fun>bored plugged_in/unplugged standing_up/sitting_down
+    upside_down/right_side_up broken/intact whole>sliced sliced>whole paved/unpaved lit/unlit
+    covered/uncovered wireless>wired homemade>store-bought adults/children strong/weak pretty/ugly
+    shiny>dull sweet>salty windy>still rainy>dry steep>flat smooth/rough soft/hard wide/narrow
+    thick/thin friendly>hostile alert>asleep relaxed>tense excited>bored antique>modern
+    vintage>modern legal/illegal uphill/downhill landing/taking_off breakfast>dinner
+    the_same_color>different_colors the_same_size>different_sizes the_same_gender>different_genders
+    the_same_species>different_species facing_the_camera>facing_away looking_up/looking_down
+    made_of_wood>made_of_glass made_of_glass>made_of_wood made_of_metal>made_of_wood
+    made_of_brick>made_of_wood wooden>plastic wood>plastic""")
 _COLORS = _pairs("""red>green,blue orange>blue,purple yellow>blue,purple green>red,purple
     blue>red,yellow purple>yellow,green pink>green brown>blue,purple black>yellow,pink
     white>purple gray>red,yellow grey>red,yellow cyan>red,yellow""")
 _PLACES = _any_other("kitchen bathroom bedroom") | _pairs("""living_room>bathroom beach>forest
     city>farm zoo>beach airport>farm restaurant>bathroom office>bathroom farm>city
+    hotel>barn hotel_room>barn market>library party>funeral park>beach church>stadium lake>desert
+    bakery>pharmacy bar>classroom train_station>airport passenger_train/freight_train
+    color_photo/black_and_white_photo color_picture/black_and_white_picture old_photo>recent_photo
     man/woman boy>girl girl>boy child>adult adult>child""")
 _SPORTS = _any_other("tennis baseball soccer frisbee basketball") | _pairs("wii>tennis")
 _ACTIONS = _pairs("""standing/sitting skiing>surfing surfing>skiing snowboarding>surfing
@@ -58,7 +74,8 @@ _QUALITIES = _CONTRARIES | _COMPLEMENTS
 _PREDICATES = _QUALITIES | _COLORS
 _BEFORE_A_NOUN = lexicon.words("""large small big clean dirty messy healthy unhealthy modern sunny
     urban rural public private indoor outdoor professional crowded busy formal young real safe
-    happy male female tall warm expensive""")
+    happy male female tall warm expensive overcast cloudy rainy wild dangerous new natural
+    comfortable casual tidy antique vintage""")
 _ASIDES = lexicon.words("outside out here today") | {
     f"in {article} {word}" for article in ("the", "this") for word in lexicon.PICTURE_WORDS
 }
@@ -72,9 +89,8 @@ def _predicate_end(tokens: Tokens, start: int) -> int:
     return next((i for i in ends if i > start and tokens.phrase(i) in _ASIDES), tokens.count)
 
 
-def opposite(question: Question, clause: Clause, answer: str, random: Random) -> Swap | None:
+def opposite(tokens: Tokens, clause: Clause, answer: str, random: Random) -> Swap | None:
     """Words to replace, and their replacement, such that the answer flips."""
-    tokens = question.tokens
     words, verb, start = tokens.words, tokens.words[clause.verb], clause.predicate
     subject = words[clause.verb + 1]
     if subject == "there":
@@ -88,6 +104,8 @@ def opposite(question: Question, clause: Clause, answer: str, random: Random) ->
     elif verb not in lexicon.BE:
         return None
     single = verb in ("is", "was")
+    if words[start] == "taken" and words[start + 1]:  # "Was this photo taken at night?"
+        start += 1
     stop = _predicate_end(tokens, start)
     predicate = tokens.phrase(start, stop)
 

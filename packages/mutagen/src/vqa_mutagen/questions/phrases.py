@@ -27,16 +27,16 @@ class Clause:
     predicate: int
 
 
-def _opening(tokens: Tokens) -> int:
+def opening(tokens: Tokens) -> int:
     """Where the question proper starts, after any "In this picture,"."""
-    if tokens.tags[0] is Tag.PREPOSITION and "," in tokens.words:
+    if tokens.tags[0] in (Tag.PREPOSITION, Tag.GERUND) and "," in tokens.words:
         return tokens.words.index(",") + 1
     return 0
 
 
 def polar_verb(tokens: Tokens) -> int:
     """The auxiliary of a single, positive yes/no question. Raises `Skip` for any other."""
-    words, verb = tokens.words, _opening(tokens)
+    words, verb = tokens.words, opening(tokens)
     if "or" in words:
         raise Skip("an either/or question")
     if not lexicon.NEGATIONS.isdisjoint(words):

@@ -23,15 +23,17 @@ class Substitute:
 
     kind = "substitute"
 
-    def __call__(self, case: Case) -> Iterator[Edit | Skip]:
+    def __call__(self, case: Case) -> Iterator[Edit]:
         yield from _synonym(case.question.tokens)
         ask = case.question.ask
         if ask and ask.kind == "count":
             yield count_of_absent(case)
         elif case.sample.answer_type == "yes/no":
-            yield from list(_flips(case)) or [Skip("no antonym, and no surely absent object")]
+            if not (flips := list(_flips(case))):
+                raise Skip("no antonym, and no surely absent object")
+            yield from flips
         else:
-            yield Skip("neither a yes/no question nor a count of an annotated category")
+            raise Skip("neither a yes/no question nor a count of an annotated category")
 
 
 def _flips(case: Case) -> Iterator[Edit]:
@@ -40,7 +42,7 @@ def _flips(case: Case) -> Iterator[Edit]:
     if (answer := case.certain_answer()) not in FLIPPED:
         return
     clause = read_clause(tokens, verb)
-    if swap := opposite(case.question, clause, answer, case.random):
+    if swap := opposite(tokens, clause, answer, case.random):
         start, stop, new = swap
         details = {"rule": "antonym", "old": tokens.typed(start, stop), "new": new}
         yield Edit("changes", FLIPPED[answer], tokens.replace(*swap), details=details)

@@ -126,12 +126,17 @@ class Tokens:
         self.tags = [*map(_tag, words), *[Tag.END] * _PADDING]
         self.words = [*words, *[""] * _PADDING]
         for i, word in enumerate(words):
-            if self.tags[i] is Tag.GERUND and self.phrase(i, i + 2) in lexicon.ING_COMPOUNDS:
+            if (word in ("can", "us") or self.tags[i] is Tag.GERUND) and self._is_noun(i):
                 self.tags[i] = Tag.NOUN
-            elif word == "us" and words[i - 1] == "the":
-                self.tags[i] = Tag.NOUN
-            elif word == "can" and i and self.tags[i + 1] is not Tag.PRONOUN:
-                self.tags[i] = Tag.AUXILIARY if self.words[i + 1] in lexicon.VERBS else Tag.NOUN
+
+    def _is_noun(self, i: int) -> bool:
+        """For "trash can", "the US" and "living room"."""
+        if self.words[i] == "can":
+            leads = self.tags[i + 1] is Tag.PRONOUN or self.words[i + 1] in lexicon.VERBS
+            return i > 0 and not leads
+        if self.words[i] == "us":
+            return self.words[i - 1] == "the"
+        return self.phrase(i, i + 2) in lexicon.ING_COMPOUNDS
 
     def phrase(self, start: int, stop: int | None = None) -> str:
         """Words `start` to `stop`, joined by spaces."""
