@@ -39,8 +39,14 @@ def test_the_papers_example():
     ]
 
 
+def test_a_pronoun_stands_for_a_person():
+    scene = holding("person", "dog")
+    assert changes("Is she waving?", "yes", scene) == [("Is the cat waving?", "no")]
+
+
 def test_no_becomes_yes_for_an_object_in_view():
     assert changes("Are there any dogs?", "no", holding("cat")) == [("Are there any cats?", "yes")]
+    assert changes("Is there a red mop?", "no", holding("oven")) == [("Is there an oven?", "yes")]
     assert changes("Is there a dog outside?", "no", holding("cat")) == []
 
 
@@ -51,7 +57,8 @@ def test_no_becomes_yes_for_an_object_in_view():
         ("Is there a zebra?", holding("horse")),
         ("Is there a fork?", holding("fork")),
         ("Is the zebra thirsty?", holding("zebra")),
-        ("Is he waiting for a bus?", holding("person", "bus")),
+        ("Is he waiting for a bus?", holding("bus")),
+        ("Is the one by the zebra waving?", holding("zebra")),
         ("Would a zebra like this?", holding("zebra")),
     ],
 )

@@ -14,7 +14,6 @@ from vqadata.command import create_app, printable, run
 app = create_app(
     "Make small changes to VQA images and questions, with answers that can be trusted."
 )
-_TYPES_SHOWN = 12
 
 
 @app.command()
@@ -79,7 +78,8 @@ def mutate(
     if summary.excluded:
         print(f"{summary.excluded:,} questions were left out for their image's licence.")
     report = printable(str(out / "report.html"))
-    print(f"{summary.mutants:,} mutants of {summary.questions:,} questions. See {report}")
+    print(f"{summary.mutants:,} mutants of {summary.questions:,} questions.")
+    print(f"Every skip reason and question type, and a gallery: {report}")
 
 
 def _print_tables(summary: vqa_mutagen.Summary) -> None:
@@ -87,9 +87,7 @@ def _print_tables(summary: vqa_mutagen.Summary) -> None:
     from rich.table import Table
 
     console = Console(markup=False, emoji=False, highlight=False)
-    for title, header, rows in summary.tables():
-        if title == "Question types" and len(rows) > _TYPES_SHOWN:
-            title, rows = f"The {_TYPES_SHOWN} commonest question types", rows[:_TYPES_SHOWN]
+    for title, header, rows in summary.tables(brief=True):
         table = Table(*header, title=title, title_justify="left", box=None, pad_edge=False)
         for row in rows:
             table.add_row(*map(printable, row))

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 import msgspec
 
@@ -33,15 +34,15 @@ class Summary(msgspec.Struct, frozen=True):
     priors_before: Priors
     priors_after: Priors
 
-    def tables(self) -> list[tuple[str, list[str], list[list[str]]]]:
-        """A title, a header and rows for each table of the terminal and of the report."""
+    def tables(self, brief: bool = False) -> list[tuple[str, list[str], list[list[str]]]]:
+        """A title, a header and rows for each table. `brief` keeps only the commonest rows."""
         kinds = [
             [kind, *(f"{n:,}" for n in counts.values())] for kind, counts in self.kinds.items()
         ]
         skips = [
             [kind, reason, f"{count:,}"]
             for kind, reasons in self.skips.items()
-            for reason, count in reasons.items()
+            for reason, count in islice(reasons.items(), 3 if brief else None)
         ]
         types = [
             [
@@ -50,7 +51,7 @@ class Summary(msgspec.Struct, frozen=True):
                 _commonest(self.priors_before.get(name, {})),
                 _commonest(self.priors_after.get(name, {})),
             ]
-            for name, counts in self.question_types.items()
+            for name, counts in islice(self.question_types.items(), 10 if brief else None)
         ]
         return [
             ("Mutants", ["kind", *EFFECTS], kinds),

@@ -1,12 +1,14 @@
 """Objects to put in a critical object's place, chosen so that the annotations give the answer."""
 
+import re
 from collections.abc import Iterator
 
 from vqa_mutagen.images.instances import ImageInstances
 from vqa_mutagen.protocol import Case, Edit, Skip
 from vqa_mutagen.questions import lexicon, thesaurus
+from vqa_mutagen.questions.asks import sought
 from vqa_mutagen.questions.objects import Mention
-from vqa_mutagen.questions.phrases import Clause
+from vqa_mutagen.questions.phrases import Clause, noun_phrase_end
 from vqa_mutagen.questions.tokens import Tag, Tokens, plural
 
 _PLAINLY_VISIBLE = 0.02  # of the image's area
@@ -18,6 +20,7 @@ _HYPOTHETICAL = (
         trying of""")
 ) - {"and"}
 _NEVER_CALLED_ABSENT = thesaurus.OFTEN_OVERLOOKED | thesaurus.UNCOUNTABLE
+_PLACE = re.compile("next to|(front|top|left|right) of")
 _STATING_VERBS = lexicon.words("have see contain show include")
 
 
@@ -52,78 +55,80 @@ def _phrase_start(tokens: Tokens, mention: Mention) -> tuple[int, int]:
     return compound, adjectives
 
 
-def _swapped(case: Case, mention: Mention, category: str, many: bool, answer: str) -> Edit:
+def _swapped(case: Case, start: int, stop: int, new: str, answer: str) -> Edit:
     tokens = case.question.tokens
+    details = {"rule": "adversarial", "old": tokens.typed(start, stop), "new": new}
+    return Edit("changes", answer, tokens.replace(start, stop, new), details=details)
+
+
+def _renamed(case: Case, mention: Mention, category: str, many: bool, answer: str) -> Edit:
     noun = case.question.vocabulary.noun(category)
-    new = plural(noun) if many else noun
-    start, _ = _phrase_start(tokens, mention)
-    details = {"rule": "adversarial", "old": tokens.typed(start, mention.stop), "new": new}
-    return Edit("changes", answer, tokens.replace(start, mention.stop, new), details=details)
+    start, _ = _phrase_start(case.question.tokens, mention)
+    return _swapped(case, start, mention.stop, plural(noun) if many else noun, answer)
 
 
 def count_of_absent(case: Case) -> Edit:
-    """ "How many giraffes" becomes "How many zebras", of which there are none."""
+    """Turns "How many giraffes" into "How many zebras", of which there are none."""
     ask, known = case.question.required_ask(), case.annotations()
     answer = case.certain_answer()
     if not answer.isdecimal() or answer == "0":
         raise Skip("the count is not a positive number")
     if (category := _absent(case, ask.mention, known)) is None:
         raise Skip("no similar object is surely absent")
-    return _swapped(case, ask.mention, category, True, "0")
+    return _renamed(case, ask.mention, category, True, "0")
 
 
 def yes_of_present(case: Case) -> Iterator[Edit]:
-    """ "Is there a dog?" (no) becomes "Is there a cat?", if one is in plain view."""
-    ask, known = case.question.ask, case.scene.instances
-    if not (ask and known and ask.kind == "exist" and ask.plain):
+    """Turns "Is there a dog?" (no) into "Is there a cat?", if one is in plain view."""
+    tokens, known = case.question.tokens, case.scene.instances
+    if not known or not (span := sought(tokens)):
         return
-    tokens, vocabulary = case.question.tokens, known.vocabulary
-    article = tokens.words[ask.mention.start - 1] in ("a", "an")
+    vocabulary, critical = known.vocabulary, case.question.critical
     least = _PLAINLY_VISIBLE * known.width * known.height
     seen = {each.category for each in known.objects if each.area >= least and not each.crowd}
-    seen -= ask.mention.categories
-    choices = sorted(name for name in seen if vocabulary.noun(name) not in thesaurus.UNCOUNTABLE)
-    similar = [name for name in choices if name in vocabulary.alike(min(ask.mention.categories))]
-    if choices and (article or ask.mention.plural):
-        yield _swapped(
-            case, ask.mention, case.random.choice(similar or choices), not article, "yes"
-        )
+    choices = sorted(c for c in seen - critical if vocabulary.noun(c) not in thesaurus.UNCOUNTABLE)
+    similar = [name for name in choices if critical.intersection(vocabulary.alike(name))]
+    single = tokens.words[span[0] - 1] in ("a", "an")
+    if choices and (single or "is" not in tokens.words[: span[0]]):
+        noun = vocabulary.noun(case.random.choice(similar or choices))
+        yield _swapped(case, *span, noun if single else plural(noun), "yes")
+
+
+def _is_required(tokens: Tokens, mention: Mention, clause: Clause, acting: bool) -> bool:
+    """Whether the question is false, and not just idle, when the mentioned thing is absent."""
+    words, in_subject = tokens.words, mention.start < clause.predicate
+    if in_subject and mention.start >= noun_phrase_end(tokens, clause.verb + 1, words[clause.verb]):
+        return False  # in "Is the girl with the cat smiling?", the cat only says which girl
+    before = _PLACE.sub("", tokens.phrase(0, mention.start)).split()
+    if not _HYPOTHETICAL.isdisjoint(before) or "than" in words or "other" in words:
+        return False
+    start = _phrase_start(tokens, mention)[1]
+    if mention.relation != "same" and start < mention.start:
+        return False  # "a professional athlete" must not become "a professional cat"
+    # "Is the zebra calm?" has no answer without a zebra; "Is the zebra eating?" is false.
+    if words[start - 1] in lexicon.DEFINITE | lexicon.DEMONSTRATIVES:
+        unnumbered = words[mention.stop - 1] in ("sheep", "aircraft")
+        return acting and not unnumbered
+    return (words[start - 1] in ("a", "an") or mention.plural) and (acting or not in_subject)
 
 
 def no_of_absent(case: Case, clause: Clause) -> Iterator[Edit]:
-    """ "Is the lady holding the baby?" (yes) becomes "Is the cat holding the baby?"."""
+    """Turns "Is the lady holding the baby?" (yes) into "Is the cat holding the baby?"."""
     known, tokens = case.scene.instances, case.question.tokens
-    words = tokens.words
+    words, subject = tokens.words, clause.verb + 1
     stated = words[clause.verb] in lexicon.BE or words[clause.predicate] in _STATING_VERBS
     if not known or not stated or words[clause.verb] in lexicon.MODALS - {"can"}:
         return
     acting = tokens.tags[clause.predicate] is Tag.GERUND and words[clause.predicate] != "going"
-    acting |= words[clause.predicate] == "have"
     for mention in reversed(case.question.mentions):
-        before = tokens.phrase(0, mention.start)
-        for relation in ("next to", "front of", "top of", "left of", "right of"):
-            before = before.replace(relation, "")
-        if not _HYPOTHETICAL.isdisjoint(before.split()) or "than" in words:
-            continue
-        start = _phrase_start(tokens, mention)[1]
-        if mention.relation != "same" and start < mention.start:
-            continue  # "a professional athlete" must not become "a professional cat"
-        determiner = words[start - 1]
-        # "Is the zebra calm?" has no answer without a zebra; "Is the zebra eating?" is false.
-        if determiner in lexicon.DEFINITE | lexicon.DEMONSTRATIVES:
-            if not acting:
-                continue
-        elif not (determiner in ("a", "an") or mention.plural) or (
-            mention.start < clause.predicate and not acting
-        ):
-            continue
-        many = mention.plural and determiner not in ("a", "an", "this", "that")
-        if (
-            many
-            and words[mention.stop - 1] in ("sheep", "aircraft")
-            and words[clause.verb] != "are"
-        ):
-            continue
-        if category := _absent(case, mention, known):
-            yield _swapped(case, mention, category, many, "no")
+        required = _is_required(tokens, mention, clause, acting)
+        if required and (category := _absent(case, mention, known)):
+            single = words[_phrase_start(tokens, mention)[1] - 1] in ("a", "an")
+            yield _renamed(case, mention, category, mention.plural and not single, "no")
             return
+    if acting and words[subject] in ("he", "she"):
+        people = known.vocabulary.touched(words[subject])
+        pronoun = Mention(subject, subject + 1, people, "narrower", plural=False, head=True)
+        if category := _absent(case, pronoun, known):
+            noun = known.vocabulary.noun(category)
+            yield _swapped(case, subject, subject + 1, f"the {noun}", "no")

@@ -19,7 +19,8 @@ _OPENINGS: dict[AskKind, re.Pattern[str]] = {
         r"|(is|are) (a|an|any) "
     ),
     "color": re.compile(
-        r"((what|which) colou?rs? (is|are)|what (is|are|'s) the colou?rs? of) (the|this|that|these|those) "
+        r"((what|which) colou?rs? (is|are)|what (is|are|'s) the colou?rs? of)"
+        r" (the|this|that|these|those) "
     ),
 }
 # Words that add nothing to a question: "are there in this picture", "can you see".
@@ -80,3 +81,16 @@ def read_ask(tokens: Tokens, mentions: Sequence[Mention]) -> Ask | str:
     if not _NOT_A_DESCRIPTION.isdisjoint((*modifiers, *condition.split())):
         return "compares, negates or joins descriptions"
     return Ask(kind, mention, modifiers, condition)
+
+
+def sought(tokens: Tokens) -> tuple[int, int] | None:
+    """The words for X, annotated or not, if the question is no more than "Is there an X?"."""
+    match = _OPENINGS["exist"].match(tokens.phrase(0))
+    if not match or tokens.tags[1] is Tag.DETERMINER:  # "Is a zebra a horse?"
+        return None
+    start = stop = match[0].count(" ")
+    while tokens.tags[stop] in (Tag.ADJECTIVE, Tag.NOUN):
+        stop += 1
+        if tokens.tags[stop - 1] is Tag.NOUN and _FILLER.fullmatch(tokens.phrase(stop)):
+            return start, stop
+    return None

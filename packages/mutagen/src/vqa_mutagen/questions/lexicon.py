@@ -71,7 +71,8 @@ ADJECTIVES = (
     digital famous popular fancy plain simple strong weak free close far recent adult left right
     other main middle top bottom front back first second third last upper lower taller shorter
     bigger smaller larger older younger longer higher closer darker lighter better heavier
-    closest nearest farthest furthest biggest smallest largest tallest american asian african european indian chinese
+    closest nearest farthest furthest
+    biggest smallest largest tallest american asian african european indian chinese
     japanese english british french italian mexican caucasian indoor outdoor native local
     confident aggressive attractive muscular athletic scary tight loose secure shady
     crispy juicy greasy creamy curly lonely lively wrinkly chilly hilly cozy comfy
@@ -101,7 +102,8 @@ PLAIN_VERBS = VERBS - words("""show match play work fit stand run walk fly ride 
 IRREGULAR_PARTICIPLES = words("""been made taken seen shown worn eaten broken done gone grown drawn
     written hidden frozen fallen driven ridden flown thrown blown bitten known given built kept held
     lit cut hit put set shut sold bought caught found left lost bent hung stuck meant hurt sent
-    won spent fed led sewn torn mown shorn shaven drunk laid unmade overgrown shot got""")
+    won spent fed led sewn torn mown shorn shaven drunk laid unmade overgrown shot got
+    came went took fell ate flew threw""")
 # Nouns that end as verbs, adjectives and adverbs do.
 DISGUISED_NOUNS = words("""sled shed speed seed weed feed moped hundred breed need flatbed seaweed
     table vegetable cable bible convertible turntable handful family butterfly dragonfly trolly

@@ -27,8 +27,11 @@ _LABELS = {
 # Nouns that say what sort of answer is wanted, and not what the question is about.
 _FRAME = lexicon.PICTURE_WORDS | lexicon.words("""color colors colour kind kinds type types sort
     number numbers name shape size material total brand""")
+_TELLING = (Tag.GERUND, Tag.ADJECTIVE, Tag.PARTICIPLE)
 _NEEDS_A_VERB = lexicon.DO | lexicon.MODALS | {"to"}
-_AMOUNTS = lexicon.words("lot lots piece pieces part side group bunch pair couple herd flock")
+_AMOUNTS = lexicon.words(
+    "lot lots piece pieces part side group bunch pair couple herd flock amount"
+)
 
 
 @dataclass(frozen=True)
@@ -105,9 +108,10 @@ def _critical(question: Question) -> tuple[int, int] | None:
                 break
     if spans:
         return spans[-1]
-    telling = (Tag.GERUND, Tag.ADJECTIVE, Tag.PARTICIPLE)
-    last = next((i for i in reversed(range(tokens.count)) if tokens.tags[i] in telling), None)
-    return None if last is None else (last, last + 1)
+    for i in reversed(range(tokens.count)):
+        if tokens.tags[i] in _TELLING and tokens.words[i] not in ("taken", "shown", "pictured"):
+            return i, i + 1
+    return None
 
 
 def _needless(case: Case) -> int | None:

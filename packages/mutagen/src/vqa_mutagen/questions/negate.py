@@ -118,7 +118,7 @@ def _none_of(tokens: Tokens, i: int) -> str | None:
 
 
 def _there_is_no(tokens: Tokens, i: int) -> str:
-    """ "No" where it covers the whole description, and otherwise "not"."""
+    """Uses "no" where it covers the whole description, and otherwise "not"."""
     words, rest = tokens.words, tokens.words[i : tokens.count]
     if not rest or words[i] in ("still", "also", "already") or tokens.tags[i] is Tag.AUXILIARY:
         raise Skip(_SCOPE)
@@ -135,7 +135,7 @@ def _there_is_no(tokens: Tokens, i: int) -> str:
 
 
 def _not_all(tokens: Tokens, verb: int) -> str:
-    """ "Are all the dogs wet?" becomes "Are the dogs not all wet?"."""
+    """Turns "Are all the dogs wet?" into "Are the dogs not all wet?"."""
     quantifier = verb + 1
     start = quantifier + 1 + (tokens.words[quantifier + 1] == "of")
     # Reading the question without its quantifier finds the end of the subject.

@@ -8,7 +8,7 @@ from vqa_mutagen.questions.tokens import Tag, Tokens
 
 
 def _pairs(text: str) -> dict[str, tuple[str, ...]]:
-    """ "a/b" works both ways and "a>b,c" one way."""
+    """An entry "a/b" works both ways and "a>b,c" one way."""
     table: dict[str, tuple[str, ...]] = {}
     for entry in text.split():
         first, arrow, second = entry.replace("_", " ").replace("/", ">").partition(">")

@@ -145,6 +145,8 @@ def _after_be(tokens: Tokens, subject: int, verb: str) -> int | None:
                 raise Skip(_UNSURE)
             return first
         if tags[end] is not Tag.PREPOSITION:
+            if words[inner] in ("a", "an") and tags[end] is Tag.GERUND and not words[end + 1]:
+                raise Skip(_UNSURE)  # "at a business meeting", "in a suit smiling"
             closes = tags[end] is Tag.ADVERB and tags[end + 1] is Tag.END  # "on the bed now"
             return end if tags[end] in _PREDICATES and not closes else first
         if words[end - 1] in _PLACES and i == first:
