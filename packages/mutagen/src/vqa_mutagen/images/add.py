@@ -53,20 +53,20 @@ class Add:
 def _own(case: Case, instances: list[Instance]) -> Iterator[Cutout | None]:
     for instance in case.random.sample(instances, len(instances)):
         if not instance.crowd:
-            yield own_cutout(Layout.of(case.scene), case.scene.pixels, instance)
+            yield own_cutout(Layout.of(case), case.scene.pixels, instance)
 
 
 def _donated(case: Case, category: str) -> Iterator[Cutout | None]:
     donors = case.scene.donors.get(category, ())
     for donor in case.random.sample(donors, len(donors)):
-        yield donated_cutout(donor, Layout.of(case.scene).frame)
+        yield donated_cutout(donor, Layout.of(case).frame)
 
 
 def _pasted(
     case: Case, sources: Iterator[Cutout | None], scales: tuple[float, ...], answer: str | None
 ) -> Edit | None:
     """The first source that fits somewhere, at the largest scale that does."""
-    layout, pixels = Layout.of(case.scene), case.scene.pixels
+    layout, pixels = Layout.of(case), case.scene.pixels
     for _, source in zip(range(_SOURCES_TRIED), filter(None, sources), strict=False):
         for cutout in map(source.scaled, scales):
             if box := find_place(layout, pixels, cutout, case.random):

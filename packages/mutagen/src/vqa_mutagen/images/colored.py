@@ -12,7 +12,10 @@ from vqa_mutagen.questions import lexicon
 from vqa_mutagen.questions.objects import Mention
 
 _WHAT_COLOR = re.compile(r"(what|which) (colou?r\b|(is|'s) the (main )?colou?r of )")
-_IS_IT = re.compile(r"(?:is|are) (?:the|this|that|these|those) (.+?)(?: in the \w+)? (\w+)")
+_IS_IT = re.compile(
+    r"(?:is|are) (?:the|this|that|these|those) (.+?)"
+    rf"(?: in (?:the|this) (?:{'|'.join(sorted(lexicon.PICTURE_WORDS))}))? (\w+)"
+)
 _INDIRECT = (
     lexicon.NEGATIONS
     | lexicon.MODALS
@@ -98,7 +101,7 @@ def subjects(case: Case, ask: ColorAsk) -> list[Subject]:
     if not ask.qualified and not plural:
         largest = max(instance.area for instance in instances)
         instances = [instance for instance in instances if instance.area >= _MINOR * largest]
-    layout, found = Layout.of(case.scene), []
+    layout, found = Layout.of(case), []
     for instance in instances:
         if (region := layout.mask(instance)) is None:
             raise Skip("an instance has an empty or invalid mask")

@@ -49,7 +49,7 @@ def hue_offset(hue: Floats, name: str) -> Floats:
     """Signed degrees from the middle of a chromatic colour's hues."""
     low, high = COLORS[name].hue or (0, 0)
     offset = hue - np.float32((low + high) / 2)
-    return offset - 360 * np.rint(offset / 360)
+    return np.asarray(offset - 360 * np.rint(offset / 360), np.float32)
 
 
 def clearly(hsv: Floats, name: str) -> NDArray[np.bool_]:

@@ -40,7 +40,7 @@ class Cutout(NamedTuple):
 
 
 def _setting(pixels: Pixels, box: Box) -> NDArray[np.float64]:
-    around = pixels[(box.grown(2) & Box(0, 0, *pixels.shape[1::-1])).slices]
+    around = pixels[(box.grown(2) & Box.frame(pixels)).slices]
     sides = (around[:2], around[-2:], around[:, :2], around[:, -2:])
     return np.array([cv2.mean(side)[:3] for side in sides])
 
@@ -79,7 +79,7 @@ def _donated(path: Path, modified: float, instance: Instance, frame: Box) -> Cut
         pixels = read_image(path)
     except Skip:
         return None
-    region = rasterise(instance, frame) if pixels.shape[1::-1] == frame[2:] else None
+    region = rasterise(instance, frame) if Box.frame(pixels) == frame else None
     return _cut(pixels, instance, region) if region and _in_one_piece(region) else None
 
 

@@ -38,5 +38,5 @@ class Invert:
 
 
 def _inverted(pixels: Pixels, chosen: list[Subject]) -> Pixels:
-    mask = union([subject.region for subject in chosen], Box(0, 0, *pixels.shape[1::-1]))
+    mask = union([subject.region for subject in chosen], Box.frame(pixels))
     return np.asarray(cv2.bitwise_not(pixels, pixels.copy(), mask.view(np.uint8)), np.uint8)

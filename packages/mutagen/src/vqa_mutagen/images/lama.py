@@ -4,14 +4,17 @@ The model takes `image` (1, 3, H, W), RGB from 0 to 1, and `mask` (1, 1, H, W), 
 returns (1, 3, H, W), from 0 to 255 or from 0 to 1. H and W are fixed, or multiples of 8.
 """
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vqa_mutagen.images.files import Pixels
 from vqa_mutagen.images.masks import Box, Mask, Region
 
 _HUB_FILE = "lama_fp32.onnx"
@@ -41,27 +44,33 @@ class Lama:
                 f"{name} must take an image (1, 3, H, W) and a mask (1, 1, H, W); it takes {found}"
             )
         self._image, self._mask = by_channels[3], by_channels[1]
+        # Exports differ in their output's range, which a white picture reveals.
+        white = self._run(np.ones((64, 64, 3), np.float32), np.zeros((64, 64), np.float32))
+        self._gain = 255 if white.max() < 16 else 1
 
-    def fill(self, pixels: NDArray[np.uint8], hole: Region, avoid: Callable[[Box], Mask]) -> None:
-        """Fills the hole in place. A network cannot be told what to `avoid` copying."""
-        frame = Box(0, 0, pixels.shape[1], pixels.shape[0])
-        longest = max(hole.box.width, hole.box.height)
-        context = hole.box.grown(max(longest, _SIDE - longest) // 2) & frame
-        crop, missing = pixels[context.slices], hole.within(context)
-        scale = min(1.0, _SIDE / max(missing.shape))
+    def _run(self, image: NDArray[Any], mask: NDArray[Any]) -> NDArray[Any]:
+        """The model's result at the size of `image`, (height, width, 3)."""
+        scale = min(1.0, _SIDE / max(mask.shape))
         height, width = (
-            fixed if isinstance(fixed, int) else 8 * -int(-side * scale // 8)
-            for fixed, side in zip(self._image.shape[2:], missing.shape, strict=True)
+            fixed if isinstance(fixed, int) else 8 * math.ceil(side * scale / 8)
+            for fixed, side in zip(self._image.shape[2:], mask.shape, strict=True)
         )
-        # Blanked before scaling, so that none of the object bleeds out of the hole.
-        image = cv2.resize(crop * ~missing[..., None], (width, height)).astype(np.float32) / 255
-        mask = (cv2.resize(missing.astype(np.float32), (width, height)) > 0).astype(np.float32)
-        feed = {self._image.name: image.transpose(2, 0, 1)[None], self._mask.name: mask[None, None]}
+        feed = {
+            self._image.name: cv2.resize(image, (width, height)).transpose(2, 0, 1)[None],
+            self._mask.name: np.ceil(cv2.resize(mask, (width, height)).clip(0, 1))[None, None],
+        }
         result = self._session.run(None, feed)[0][0].transpose(1, 2, 0)
-        if result.max() < 2:
-            result = result * 255
-        result = cv2.resize(result, missing.shape[::-1]).round().clip(0, 255)
-        crop[missing] = result[missing]
+        return np.asarray(cv2.resize(result, mask.shape[::-1]))
+
+    def fill(self, pixels: Pixels, hole: Region, avoid: Callable[[Box], Mask]) -> None:
+        """Fills the hole in place. A network cannot be told what to `avoid` copying."""
+        longest = max(hole.box.width, hole.box.height)
+        context = hole.box.grown(max(longest, _SIDE - longest) // 2) & Box.frame(pixels)
+        crop, missing = pixels[context.slices], hole.within(context)
+        # Blanked before scaling, so that none of the object bleeds out of the hole.
+        image = (crop * ~missing[..., None]).astype(np.float32) / 255
+        result = self._gain * self._run(image, missing.astype(np.float32))
+        crop[missing] = result[missing].round().clip(0, 255)
 
 
 def _locate(name: str) -> Path:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco
 
+from vqa_mutagen.images.files import MAX_PIXELS, Pixels
 from vqa_mutagen.images.instances import Instance
-from vqa_mutagen.protocol import Scene
+from vqa_mutagen.protocol import Case, Skip
 
 Mask = NDArray[np.bool_]
 
@@ -27,6 +28,11 @@ class Box(NamedTuple):
     def around(cls, x: float, y: float, width: float, height: float) -> "Box":
         """The pixels that a COCO `bbox` touches."""
         return cls(math.floor(x), math.floor(y), math.ceil(x + width), math.ceil(y + height))
+
+    @classmethod
+    def frame(cls, pixels: Pixels) -> "Box":
+        """A whole image."""
+        return cls(0, 0, pixels.shape[1], pixels.shape[0])
 
     @property
     def width(self) -> int:
@@ -116,7 +122,7 @@ def union(regions: list[Region], box: Box) -> Mask:
 
 
 def rasterise(instance: Instance, frame: Box) -> Region | None:
-    """The instance's pixels in an image, as pycocotools draws them; None without a valid mask."""
+    """The instance's pixels in an image, drawn by pycocotools; None without a valid mask."""
     try:
         if isinstance(instance.segmentation, dict):
             box, mask = frame, _run_lengths(instance.segmentation, frame)
@@ -182,13 +188,14 @@ class Layout:
         self._masks: dict[int, Region | None] = {}
 
     @staticmethod
-    def of(scene: Scene) -> "Layout":
-        """The layout that all the questions about a scene share. Raises `Skip` without an image."""
-        if Layout not in scene.memo:
-            height, width = scene.pixels.shape[:2]
-            objects = scene.instances.objects if scene.instances else ()
-            scene.memo[Layout] = Layout(objects, width, height)
-        layout: Layout = scene.memo[Layout]
+    def of(case: Case) -> "Layout":
+        """The layout that all the questions about an image share."""
+        if Layout not in case.scene.memo:
+            known = case.annotations()
+            if known.width * known.height > MAX_PIXELS:
+                raise Skip("the image is too large")
+            case.scene.memo[Layout] = Layout(known.objects, known.width, known.height)
+        layout: Layout = case.scene.memo[Layout]
         return layout
 
     def mask(self, instance: Instance) -> Region | None:

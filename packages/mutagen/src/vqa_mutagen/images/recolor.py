@@ -11,7 +11,7 @@ from vqa_mutagen.images import colors
 from vqa_mutagen.images.colored import ColorAsk, Subject, read_color_ask, showing, subjects
 from vqa_mutagen.images.colors import Floats
 from vqa_mutagen.images.files import Pixels
-from vqa_mutagen.images.masks import Layout, Region
+from vqa_mutagen.images.masks import Layout
 from vqa_mutagen.protocol import Case, Edit, EditedImage, Skip
 
 # The hue, saturation and value that an object's median pixel is moved to.
@@ -85,7 +85,7 @@ def _instances(case: Case, ask: ColorAsk) -> Edit:
     for new in options:
         if all(_comes_out(subject, old, new) for subject in chosen):
             ids = [subject.instance.id for subject in chosen]
-            render = partial(_repainted, case.scene.pixels, Layout.of(case.scene), chosen, old, new)
+            render = partial(_repainted, case.scene.pixels, Layout.of(case), chosen, old, new)
             details = {"instances": ids, "category": chosen[0].instance.category, "color": new}
             image = EditedImage(f"recolor {ids} {old} {new}", render)
             return Edit("changes", ask.answer(new), image=image, details=details)
@@ -131,7 +131,7 @@ def _blend(new: Pixels, old: Pixels, weight: Floats) -> Pixels:
 def _repainted(pixels: Pixels, layout: Layout, chosen: list[Subject], old: str, new: str) -> Pixels:
     edited = pixels.copy()
     for subject in chosen:
-        region: Region = subject.region
+        region = subject.region
         if colors.COLORS[old].hue:  # the hue itself tells the object's fringe from its background
             region = region.grown(layout.margin // 2)
         box = region.box & layout.frame

@@ -10,7 +10,7 @@ from vqa_mutagen.images.holes import Holes
 from vqa_mutagen.images.instances import Instance
 from vqa_mutagen.images.masks import Box, Layout, Mask, union
 from vqa_mutagen.images.tally import Tally, relevant, tally
-from vqa_mutagen.protocol import Case, Edit, EditedImage, Scene, Skip
+from vqa_mutagen.protocol import Case, Edit, EditedImage, Skip
 
 _ATTEMPTS = 6
 _MAX_COUNT = 10  # people estimate larger numbers
@@ -48,7 +48,7 @@ class Remove:
             raise Skip("there is nothing to remove")
         if not found.instances:
             raise Skip("what people saw is not annotated")
-        layout, total = Layout.of(case.scene), len(found.instances)
+        layout, total = Layout.of(case), len(found.instances)
         if found.exact and total <= _MAX_COUNT:
             real = _some(case, found, layout, most=total)
             answer = str(total - sum(each in real.removed for each in found.instances))
@@ -56,19 +56,17 @@ class Remove:
             real = _all(case, found, layout)
             answer = "no" if found.ask.kind == "exist" else "0"
         sham = holes.sham(layout, real)
-        yield self._edit(case.scene, real, answer)
-        yield self._edit(case.scene, sham)
+        yield self._edit(case, real, answer)
+        yield self._edit(case, sham)
         if found.ask.kind == "exist" and found.ask.plain and total > 1:
             largest = max(found.instances, key=lambda each: each.area)
             rest = [each for each in found.instances if each is not largest]
-            yield self._edit(
-                case.scene, _some(case, found._replace(instances=rest), layout, total - 1)
-            )
+            yield self._edit(case, _some(case, found._replace(instances=rest), layout, total - 1))
 
     def _bystander(self, case: Case) -> Iterator[Edit]:
         matter = relevant(case)
         for candidate in _bystanders(case, matter)[:_ATTEMPTS]:
-            layout = Layout.of(case.scene)
+            layout = Layout.of(case)
             if (mask := layout.mask(candidate)) is None:
                 continue
             box = holes.hole_box(layout, mask)
@@ -78,20 +76,20 @@ class Remove:
             if (Remove, candidate) not in case.scene.memo:
                 case.scene.memo[Remove, candidate] = holes.removal(layout, [candidate])
             if len((plan := case.scene.memo[Remove, candidate]).removed) == 1:
-                yield self._edit(case.scene, plan)
+                yield self._edit(case, plan)
                 return
         raise Skip("no object is surely irrelevant to the question")
 
-    def _edit(self, scene: Scene, plan: Holes, answer: str | None = None) -> Edit:
+    def _edit(self, case: Case, plan: Holes, answer: str | None = None) -> Edit:
         details: dict[str, object] = {"removed": [each.id for each in plan.removed]}
         details |= {"category": plan.removed[0].category} if plan.removed else {"sham": True}
         details["holes"] = [region.box.bbox for region in plan.regions]
-        image = EditedImage(plan.name, partial(self._render, scene, plan))
+        image = EditedImage(plan.name, partial(self._render, case, plan))
         return Edit("changes" if answer else "keeps", answer, image=image, details=details)
 
-    def _render(self, scene: Scene, plan: Holes) -> Pixels:
+    def _render(self, case: Case, plan: Holes) -> Pixels:
         fill = texture.fill if self.inpainter is None else lama.load(self.inpainter).fill
-        layout, pixels = Layout.of(scene), scene.pixels.copy()
+        layout, pixels = Layout.of(case), case.scene.pixels.copy()
 
         def avoid(box: Box) -> Mask:  # a patch of another zebra would put a zebra back
             return layout.occupied(box, plan.backdrops) | union(plan.regions, box)

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from vqa_mutagen.images.files import Pixels
 from vqa_mutagen.images.masks import Box, Mask, Region
 
 Image = NDArray[Any]
@@ -29,9 +30,9 @@ _KNOWN, _COPIED, _GUESSED = 1.0, 0.5, 0.12
 _COST_DOWN, _COST_ACROSS = 9.0, 1.5
 
 
-def fill(pixels: NDArray[np.uint8], hole: Region, avoid: Callable[[Box], Mask]) -> None:
+def fill(pixels: Pixels, hole: Region, avoid: Callable[[Box], Mask]) -> None:
     """Fills the hole in place, copying nothing from it or from where `avoid(box)` is true."""
-    frame = Box(0, 0, pixels.shape[1], pixels.shape[0])
+    frame = Box.frame(pixels)
     cell = max(1, min(round(math.sqrt(hole.box.area) / _CELLS_ACROSS), max(frame) // 80))
     reach = max(14 * cell, min(hole.box.width, hole.box.height) // 2)
     context = hole.box.grown(reach) & frame
@@ -59,7 +60,8 @@ def _synthesise(crop: Image, missing: Image, barred: Image, cell: int) -> Image 
     if len(corners) < _MIN_PATCHES and cell > 1:
         return None
     coarse = _describe(canvas, cell)
-    guide = _interpolate(coarse, usable)
+    # Hemmed in by other objects, a hole can only take on their colours.
+    guide = _interpolate(coarse, usable if usable.any() else ~empty)
     if len(corners):
         corners = corners[:: -(-len(corners) // _MAX_PATCHES) | 1]
         _quilt(canvas, _match(guide, usable, empty, corners), cell, coarse, usable, empty)
@@ -90,7 +92,7 @@ def _describe(canvas: Image, cell: int) -> Image:
 def _interpolate(values: Image, known: Image) -> Image:
     """The known values, and between them a smooth blend of the nearest ones (pull-push)."""
     weight = np.repeat(known.astype(np.float32)[..., None], values.shape[2], axis=2)
-    levels = [(values * weight, weight)]
+    levels: list[tuple[Image, Image]] = [(values * weight, weight)]
     while max(levels[-1][0].shape[:2]) > 1:
         levels.append((cv2.pyrDown(levels[-1][0]), cv2.pyrDown(levels[-1][1])))
     total, weight = levels.pop()
@@ -134,7 +136,7 @@ def _match(
         fresh = weight < _COPIED
         guide[tile][fresh] = patches[best].reshape(_TILE, _TILE, 4)[fresh]
         weight[fresh] = _COPIED
-        yield row, column, *corners[best].tolist()
+        yield row, column, int(corners[best, 0]), int(corners[best, 1])
 
 
 @cache
