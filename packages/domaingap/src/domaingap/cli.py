@@ -1,5 +1,7 @@
 """The `domaingap` command: parses its arguments, calls `compare` and prints the result."""
 
+import io
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -84,4 +86,6 @@ def domaingap(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names and prompts may be in any script
     app(prog_name="domaingap")
