@@ -6,6 +6,7 @@ from PIL import Image
 from tests.mutagen.pictures import BLUE, coco, count, index, paint, run, thing
 
 DOGS = [thing("dog", 20, 20), thing("dog", 100, 30)]
+LARGE_DOG = thing("dog", 20, 20, size=(50, 50))
 
 
 def donors(folder, things):
@@ -29,19 +30,19 @@ def test_a_count_rises_and_nothing_is_hidden(tmp_path, question):
     ("question", "old", "new"), [("Is there a dog?", "no", "yes"), ("How many dogs?", "0", "1")]
 )
 def test_an_absent_category_comes_from_another_image(tmp_path, question, old, new):
-    (mutant,), _, _ = run(tmp_path, "add", [], question, old, donors=donors(tmp_path, DOGS))
+    (mutant,), _, _ = run(tmp_path, "add", [], question, old, donors=donors(tmp_path, [LARGE_DOG]))
     assert mutant.answers == [new]
-    assert count(mutant.pixels) == pytest.approx(900, abs=120)
+    assert count(mutant.pixels) == pytest.approx(2500, abs=200)
 
 
 def test_donors_are_whole_and_unhidden(tmp_path):
     cut_off, tiny = thing("dog", 0, 140), thing("dog", 200, 20, size=(5, 5))
-    found = donors(tmp_path, [*DOGS, cut_off, tiny, thing("cat", 110, 40)])
+    found = donors(tmp_path, [LARGE_DOG, DOGS[1], cut_off, tiny, thing("cat", 110, 40)])
     assert {name: [each.instance.id for each in found[name]] for name in found} == {"dog": [1]}
 
 
 def test_a_corrupt_donor_is_passed_over(tmp_path):
-    found = donors(tmp_path, DOGS)
+    found = donors(tmp_path, [LARGE_DOG])
     (tmp_path / "donor.png").write_bytes(b"broken")
     assert "no whole instance" in run(tmp_path, "add", [], "Is there a dog?", "no", donors=found)[2]
 

@@ -82,6 +82,23 @@ def test_a_claimed_colour_is_taken_away_or_given(tmp_path):
     assert (mutant.answers, name_color(inside(mutant.pixels, CAR))) == (["yes"], "green")
 
 
+def test_one_of_two_colours_changes(tmp_path):
+    pixels = paint([CAR, thing("car", 50, 50, (250, 250, 250), size=(30, 15))])
+    (mutant,), _, _ = run(tmp_path, "recolor", [CAR], ASK, "white and red", pixels=pixels)
+    assert mutant.answers == [f"white and {name_color(mutant.pixels[65:80, 50:80])}"]
+    assert np.array_equal(mutant.pixels[:65], pixels[:65])
+    assert not run(tmp_path, "invert", [CAR], ASK, "white and red", pixels=pixels)[0]
+
+
+def test_clothes_change_on_their_wearer_alone(tmp_path):
+    things = [thing("person", 50, 50, BLUE, size=(30, 90)), thing("car", 150, 50)]
+    pixels, question = paint([*things, CAR]), "What color is the man's shirt?"
+    (mutant,), _, _ = run(tmp_path, "recolor", things, question, "red", pixels=pixels)
+    assert [name_color(inside(mutant.pixels, CAR))] == mutant.answers
+    assert np.array_equal(mutant.pixels[80:], pixels[80:])
+    assert count(mutant.pixels) == 900
+
+
 def test_an_unannotated_subject_is_found_by_its_hue(tmp_path):
     pixels = paint([CAR, thing("dog", 150, 50, GREEN)])
     (mutant,), _, _ = run(tmp_path, "recolor", [], "What color is the door?", "red", pixels=pixels)
@@ -94,7 +111,7 @@ def test_an_unannotated_subject_is_found_by_its_hue(tmp_path):
     ("question", "answer"),
     [
         (ASK, "blue"),
-        (ASK, "red and white"),
+        (ASK, "blue green"),
         (ASK, ["red"] * 6 + ["orange"] * 4),
         ("What color is the car next to the red door?", "red"),
         ("What color should the car be?", "red"),

@@ -12,7 +12,7 @@ from vqa_mutagen.protocol import Case, Edit, EditedImage, Skip
 
 _MAX_COUNT = 9  # people estimate larger numbers
 _SOURCES_TRIED = 3
-_SCALES = (1.0, 0.7, 0.5)
+_SCALES = (1.0, 0.75, 0.55)
 
 
 @dataclass(frozen=True)

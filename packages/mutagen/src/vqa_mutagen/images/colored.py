@@ -1,6 +1,7 @@
 """What a colour question is about, and which instances have the colour that people saw."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from vqa_mutagen.images import colors
@@ -9,7 +10,6 @@ from vqa_mutagen.images.instances import Instance
 from vqa_mutagen.images.masks import Layout, Region
 from vqa_mutagen.protocol import Case, Skip
 from vqa_mutagen.questions import lexicon
-from vqa_mutagen.questions.objects import Mention
 
 _WHAT_COLOR = re.compile(r"(what|which) (colou?r\b|(is|'s) the (main )?colou?r of )")
 _IS_IT = re.compile(
@@ -21,63 +21,77 @@ _INDIRECT = (
     | lexicon.MODALS
     | lexicon.words("or and usually normally typically missing make makes if opposite same")
 )
+_CLOTHES = lexicon.words("""shirt shirts t-shirt tshirt blouse sweater sweatshirt hoodie jacket coat
+    vest jersey jerseys uniform uniforms suit wetsuit dress skirt pants trousers jeans shorts""")
 _MANY = 5
 _MINOR = 0.25  # of the largest instance's area: "the bus" is not one of these, if unqualified
+_PART = 0.04  # of an instance's pixels, for a part of it to have a colour
 
 
 class ColorAsk(NamedTuple):
-    """ "What color is the bus?", or with `claim`, "Is the bus red?".
+    """A question for a colour or, with a `claim`, about one: "Is the bus red?".
 
-    `color` is what people saw, or None if they only denied the claim. `mention` is None when
-    the subject is a part or is not annotated, and `qualified` if words pick it out from others.
+    Attributes:
+        seen: the words of the colours that people saw; none if they only denied the claim.
+        color: the one of these to change.
+        categories: of the subject or its wearer; none if it is not annotated.
+        whole: whether the colour is that of whole instances, and not of a shirt or a stripe.
+        salient: whether the subject is one instance that no words pick out from the others.
     """
 
+    seen: tuple[str, ...]
     color: str | None
-    claim: str | None
-    mention: Mention | None = None
-    qualified: bool = False
-
-    @property
-    def categories(self) -> frozenset[str]:
-        return self.mention.categories if self.mention else frozenset()
+    claim: str | None = None
+    categories: frozenset[str] = frozenset()
+    whole: bool = False
+    salient: bool = False
 
     def answer(self, new_color: str) -> str:
-        """The answer once the subject has another colour."""
+        """The answer once `color` has become another."""
         if self.claim is None:
-            return new_color
+            return " ".join(new_color if word == self.color else word for word in self.seen)
         return "yes" if new_color == self.claim else "no"
 
 
-def _known(word: str) -> str | None:
-    word = colors.SPELLINGS.get(word, word)
-    return word if word in colors.COLORS else None
-
-
 def read_color_ask(case: Case) -> ColorAsk:
-    """Raises `Skip` unless the question is about one plain colour of something in view."""
-    question = case.question
-    text = question.tokens.phrase(0)
+    """Raises `Skip` unless the question is about the plain colours of something in view."""
+    text = case.question.tokens.phrase(0)
     verifies = _IS_IT.fullmatch(text)
-    claim = _known(verifies[2]) if verifies else None
-    if not claim and not _WHAT_COLOR.match(text):
+    claim = colors.SPELLINGS.get(verifies[2], verifies[2]) if verifies else None
+    if claim not in colors.COLORS and not _WHAT_COLOR.match(text):
         raise Skip("not a colour question")
     words = text.split()[:-1] if claim else text.split()
     if not lexicon.COLORS.isdisjoint(words) or not _INDIRECT.isdisjoint(words):
         raise Skip("the question depends on more than its subject's colour")
+    if verifies and claim:
+        return _read_claim(case, claim, subject_stop=3 + verifies[1].count(" "))
+    seen = tuple(colors.SPELLINGS.get(word, word) for word in case.certain_answer().split())
+    names = [word for word in seen if word != "and"]
+    blend = len(names) == len(seen) == 2  # "blue green" may be one colour
+    if not names or blend or not colors.COLORS.keys() >= set(names):
+        raise Skip("the answer is not a plain colour")
+    color = next((name for name in names if colors.COLORS[name].hue), names[0])
+    if (ask := case.question.ask) and "'s" not in ask.condition:
+        salient = ask.plain and not ask.mention.plural
+        return ColorAsk(seen, color, None, ask.mention.categories, len(names) == 1, salient)
+    subject = takewhile(lambda word: word == "of" or word not in lexicon.PREPOSITIONS, words)
+    worn = not _CLOTHES.isdisjoint(subject)
+    wearers = case.question.vocabulary.touched("person") if worn else frozenset()
+    return ColorAsk(seen, color, None, wearers)
+
+
+def _read_claim(case: Case, claim: str, subject_stop: int) -> ColorAsk:
     answer = case.certain_answer()
-    if verifies and claim and answer in ("yes", "no"):
-        stop = 3 + verifies[1].count(" ")
-        mention = next((m for m in question.mentions if m.stop == stop), None)
-        if mention and not lexicon.PREPOSITIONS.isdisjoint(words[: mention.start]):
-            raise Skip("asks about a part or a neighbour of an annotated object")
-        qualified = mention is not None and (mention.start > 2 or mention.relation != "same")
-        return ColorAsk(claim if answer == "yes" else None, claim, mention, qualified)
-    if claim or (color := _known(answer)) is None:
-        raise Skip("the answer is not one plain colour")
-    ask = question.ask
-    if ask is None or "'s" in ask.condition:
-        return ColorAsk(color, None)
-    return ColorAsk(color, None, ask.mention, not ask.plain)
+    if answer not in ("yes", "no"):
+        raise Skip("the answer does not fit the question")
+    ask = ColorAsk((claim,), claim, claim) if answer == "yes" else ColorAsk((), None, claim)
+    mention = next((each for each in case.question.mentions if each.stop == subject_stop), None)
+    if mention is None:
+        return ask
+    if not lexicon.PREPOSITIONS.isdisjoint(case.question.tokens.words[: mention.start]):
+        raise Skip("asks about a part or a neighbour of an annotated object")
+    salient = mention.start == 2 and mention.relation == "same" and not mention.plural
+    return ask._replace(categories=mention.categories, whole=True, salient=salient)
 
 
 class Subject(NamedTuple):
@@ -95,10 +109,10 @@ def subjects(case: Case, ask: ColorAsk) -> list[Subject]:
         raise Skip("the question's subject is not annotated")
     if any(instance.crowd for instance in instances):
         raise Skip("a crowd hides the question's subject")
-    plural = ask.mention is not None and ask.mention.plural
+    plural = any(mention.plural for mention in case.question.mentions)
     if plural and len(instances) > _MANY:
         raise Skip("among so many instances, some may not be annotated")
-    if not ask.qualified and not plural:
+    if ask.salient:
         largest = max(instance.area for instance in instances)
         instances = [instance for instance in instances if instance.area >= _MINOR * largest]
     layout, found = Layout.of(case), []
@@ -115,7 +129,7 @@ def showing(candidates: list[Subject], color: str) -> list[Subject]:
     chosen = []
     for subject in candidates:
         name = colors.name_color(subject.sample)
-        share = colors.likeness(colors.to_hsv(subject.sample), color).mean()
+        share = _share(subject, color)
         # Windows and wheels take up much of a red bus, but a black cat is black all over.
         if name == color or (name is None and share > (0.3 if colors.COLORS[color].hue else 0.6)):
             chosen.append(subject)
@@ -124,3 +138,15 @@ def showing(candidates: list[Subject], color: str) -> list[Subject]:
     if not chosen:
         raise Skip("the pixels do not show the colour that people saw")
     return chosen
+
+
+def partly_showing(candidates: list[Subject], color: str) -> list[Subject]:
+    """Those with a part in the colour. Raises `Skip` if there are none."""
+    chosen = [each for each in candidates if _share(each, color) > _PART]
+    if not chosen:
+        raise Skip("the pixels do not show the colour that people saw")
+    return chosen
+
+
+def _share(subject: Subject, color: str) -> float:
+    return float(colors.likeness(colors.to_hsv(subject.sample), color).mean())

@@ -11,6 +11,7 @@ from vqa_mutagen.images.files import Pixels
 Floats = NDArray[np.float32]
 
 _MIN_AGREEING = 0.7  # of an object's pixels, for it to have one colour
+_WARM_SLACK = {"red": 16, "orange": 28, "yellow": 16, "brown": 16}  # degrees past their hues
 _MAX_SAMPLE = 2000
 
 
@@ -69,7 +70,7 @@ def likeness(hsv: Floats, name: str) -> Floats:
     if hue := COLORS[name].hue:
         outside = np.abs(hue_offset(hsv[..., 0], name)) - (hue[1] - hue[0]) / 2
         # The warm colours lie close together, and pale or dull ones are skin, wood and sand.
-        slack, palest = (16, 0.2) if -20 < hue[0] < 70 else (30, 0.08)
+        slack, palest = (_WARM_SLACK[name], 0.2) if name in _WARM_SLACK else (30, 0.08)
         fits = [
             (slack - outside) / (slack / 3),
             (saturation - palest) / 0.1,

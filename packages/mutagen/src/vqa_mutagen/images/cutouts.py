@@ -14,11 +14,12 @@ from vqa_mutagen.images.instances import Donor, Instance
 from vqa_mutagen.images.masks import Box, Layout, Region, coverage, rasterise, union
 from vqa_mutagen.protocol import Skip
 
-_PLACES_TRIED = 24
+_PLACES_TRIED = 40
 _MAX_CONTACT, _SURROUNDING = 0.15, 0.75  # shares of an outline that a neighbour touches
-_MIN_CONTRAST = 25  # the mean change of a channel, below which a copy hides in its background
+_MIN_CONTRAST = 35  # between mean colours, below which a copy hides in its background
 _FRAGMENT = 0.2  # of the largest of its kind; a smaller instance is often just an arm or a head
 _MIN_SHARE = 0.005  # of the image; a smaller copy could be overlooked
+_MIN_FOREIGN_SHARE = 0.022  # with no twin beside it, a copy must be larger to be recognised
 
 
 class Cutout(NamedTuple):
@@ -98,9 +99,10 @@ def find_place(layout: Layout, pixels: Pixels, cutout: Cutout, random: Random) -
     padded = size.grown(gap)
     if padded.width > layout.frame.width or padded.height > layout.frame.height:
         return None
-    if cutout.region.area < _MIN_SHARE * layout.frame.area:
+    native = cutout.instance in layout.objects
+    if cutout.region.area < (_MIN_SHARE if native else _MIN_FOREIGN_SHARE) * layout.frame.area:
         return None
-    floors = layout.backdrops(cutout.instance) if cutout.instance in layout.objects else []
+    floors = layout.backdrops(cutout.instance) if native else []
     taken = [layout.extent(each) for each in layout.objects if each not in floors]
     covered = coverage(union(taken, layout.frame), padded.width, padded.height)
     free = np.flatnonzero(covered == 0)
@@ -111,9 +113,11 @@ def find_place(layout: Layout, pixels: Pixels, cutout: Cutout, random: Random) -
         colour = np.abs(_setting(pixels, box) - cutout.setting).mean() / 255
         return float(colour + 0.5 * abs(box.bottom - size.bottom) / layout.frame.height)
 
+    mask = cutout.region.mask.view(np.uint8)
+    own = np.array(cv2.mean(cutout.pixels, mask))
+
     def stands_out(box: Box) -> bool:
-        change = cv2.absdiff(pixels[box.slices], cutout.pixels)
-        return max(cv2.mean(change, cutout.region.mask.view(np.uint8))) >= _MIN_CONTRAST
+        return bool(np.abs(own - cv2.mean(pixels[box.slices], mask)).max() >= _MIN_CONTRAST)
 
     return next(filter(stands_out, sorted(boxes, key=misfit)), None)
 

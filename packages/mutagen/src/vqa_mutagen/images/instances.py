@@ -17,6 +17,7 @@ from vqadata.files import read_bytes
 
 _DONORS = 6  # for each category
 _DONOR_SHARE = 0.06  # of its image, ideally
+_FLOCK = 4  # of one category, past which each is recognised only by its company
 _CLUTTERED = 30  # instances in an image, past which none is likely to be unhidden
 _COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?0*(\d+)(?:\.\w+)?")
 
@@ -126,9 +127,11 @@ def _flaws(annotation: _Annotation, image: _Image, others: list[_Annotation]) ->
     """How far an instance is from a whole, unhidden object of a size that is easy to see."""
     x, y, width, height = annotation.bbox
     share = annotation.area / (image.width * image.height)
-    if annotation.iscrowd or share < _DONOR_SHARE / 5:
+    if annotation.iscrowd or share < _DONOR_SHARE / 3:
         return math.inf
     if min(x, y, image.width - x - width, image.height - y - height) < 1:
+        return math.inf
+    if sum(other.category_id == annotation.category_id for other in others) > _FLOCK:
         return math.inf
     hidden = 0.0
     for other in others:
@@ -136,7 +139,11 @@ def _flaws(annotation: _Annotation, image: _Image, others: list[_Annotation]) ->
         if other is not annotation and other.area < 4 * annotation.area:
             shared = min(x + width, u + across) - max(x, u), min(y + height, v + down) - max(y, v)
             hidden += max(shared[0], 0) * max(shared[1], 0) / annotation.area
-    return math.inf if hidden > 0.1 else abs(math.log(share / _DONOR_SHARE)) + 10 * hidden
+    if hidden > 0.1:
+        return math.inf
+    # An outline with many points has limbs and corners to be recognised by.
+    detail = math.log(len(annotation.segmentation))
+    return abs(math.log(share / _DONOR_SHARE)) + 10 * hidden - detail
 
 
 class Instances:

@@ -24,6 +24,8 @@ class Invert:
         ask = read_color_ask(case)
         if ask.color is None:
             raise Skip("the answer is already no")
+        if not ask.whole:
+            raise Skip("the colour is not that of a whole annotated object")
         chosen = showing(subjects(case, ask), ask.color)
         name, *others = {name_color(255 - subject.sample) for subject in chosen}
         # A dark green turns into a pale pink, which measures as white but does not look it.

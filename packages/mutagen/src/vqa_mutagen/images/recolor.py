@@ -8,7 +8,14 @@ import cv2
 import numpy as np
 
 from vqa_mutagen.images import colors
-from vqa_mutagen.images.colored import ColorAsk, Subject, read_color_ask, showing, subjects
+from vqa_mutagen.images.colored import (
+    ColorAsk,
+    Subject,
+    partly_showing,
+    read_color_ask,
+    showing,
+    subjects,
+)
 from vqa_mutagen.images.colors import Floats
 from vqa_mutagen.images.files import Pixels
 from vqa_mutagen.images.masks import Layout
@@ -40,8 +47,8 @@ _MIN_CLEAR_SHARE = 0.003  # of the image, for a colour to count as present
 class Recolor:
     """Repaints the annotated subject's pixels of that colour.
 
-    A part or an unannotated subject ("the man's shirt", "the wall") cannot be located, so then the
-    hue is changed wherever it occurs, which is sure to include the subject.
+    For clothes, those are the wearers' pixels. An unannotated subject ("the wall") cannot be
+    located, so its hue is changed wherever it occurs, which is sure to include the subject.
     """
 
     kind = "recolor"
@@ -54,28 +61,26 @@ class Recolor:
             yield _everywhere(case, ask)
 
 
-def _far_from(color: str, names: tuple[str, ...]) -> list[str]:
-    """The names that nobody would confuse with `color`."""
-    if colors.COLORS[color].hue is None:
-        return [
-            name
-            for name in names
-            if name != color and (_PAINTS[name][1] or "gray" not in (name, color))
-        ]
-    offsets = colors.hue_offset(np.array([_PAINTS[name][0] for name in names], np.float32), color)
-    return [
-        name
-        for name, offset in zip(names, offsets, strict=True)
-        if abs(offset) >= _MIN_HUE_CHANGE or not _PAINTS[name][1]
-    ]
+def _choices(ask: ColorAsk, old: str, names: tuple[str, ...]) -> list[str]:
+    """The names that the subject lacks, and that nobody would confuse with `old`."""
+    return [name for name in names if name not in ask.seen and _distinct(old, name)]
+
+
+def _distinct(old: str, new: str) -> bool:
+    if colors.COLORS[old].hue and colors.COLORS[new].hue:
+        change = colors.hue_offset(np.array(_PAINTS[new][0], np.float32), old)
+        return bool(abs(change) >= _MIN_HUE_CHANGE)
+    return {old, new} not in ({"gray", "white"}, {"gray", "black"})
 
 
 def _instances(case: Case, ask: ColorAsk) -> Edit:
+    if not ask.whole and ask.color in _VAGUE:
+        raise Skip("a part of this colour cannot be told from its neighbours")
     candidates = subjects(case, ask)
     if ask.color is not None:
-        old, chosen = ask.color, showing(candidates, ask.color)
+        old, chosen = ask.color, (showing if ask.whole else partly_showing)(candidates, ask.color)
         glows = not _LAMPS.isdisjoint(case.question.tokens.words)
-        options = _far_from(old, _STEADY if glows else tuple(_PAINTS))
+        options = _choices(ask, old, _STEADY if glows else tuple(_PAINTS))
         case.random.shuffle(options)
     else:
         named = colors.name_color(candidates[0].sample)
@@ -149,7 +154,9 @@ def _everywhere(case: Case, ask: ColorAsk) -> Edit:
     pixels = case.scene.pixels
     if colors.clearly(colors.to_hsv(pixels[::4, ::4]), old).mean() < _MIN_CLEAR_SHARE:
         raise Skip("the pixels do not show the colour that people saw")
-    new = case.random.choice(_far_from(old, _STEADY))
+    if not (options := _choices(ask, old, _STEADY)):
+        raise Skip("no new colour would have a clear name")
+    new = case.random.choice(options)
     image = EditedImage(f"recolor {old} {new}", partial(_hue_replaced, pixels, old, new))
     details = {"instances": [], "everywhere": old, "color": new}
     return Edit("changes", ask.answer(new), image=image, details=details)
