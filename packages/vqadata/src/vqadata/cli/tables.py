@@ -30,6 +30,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         print("  ".join(map("{:{}{}}".format, row, sides, widths)).rstrip())
 
 
+def _print_metric(name: str) -> None:
+    print(f"metric: {name} ({METRICS[name].summary})")
+
+
 def _print_mutants(title: str, groups: Mapping[str, MutantScores]) -> None:
     print_table(
         [
@@ -58,7 +62,7 @@ def _print_mutants(title: str, groups: Mapping[str, MutantScores]) -> None:
 
 def print_report(report: Report) -> None:
     low, high = report.interval
-    print(f"metric: {report.metric} ({METRICS[report.metric].summary})")
+    _print_metric(report.metric)
     print(f"overall: {report.overall:.2f} on {report.questions:,} questions")
     print(f"95% interval over images: {low:.2f} to {high:.2f}")
     print(f"lost only to case or punctuation: {report.lost_to_case_or_punctuation:,}")
@@ -78,7 +82,7 @@ def print_report(report: Report) -> None:
 
 def print_comparison(result: Comparison) -> None:
     low, high = result.interval
-    print(f"metric: {result.metric} ({METRICS[result.metric].summary})")
+    _print_metric(result.metric)
     print(f"first: {result.first:.2f}\nsecond: {result.second:.2f}")
     print(f"difference: {result.difference:+.2f}, 95% interval {low:+.2f} to {high:+.2f}")
     print(f"p-value: {result.p_value:.3f} (paired bootstrap over images)")
