@@ -64,24 +64,6 @@ def geomloss(x, y, bandwidth):
     return 2 * float(loss(torch.from_numpy(x), torch.from_numpy(y)))
 
 
-def dense_test(x, y, bandwidth, permutations):
-    """A p-value from the stored kernel matrix, with one product for all permutations."""
-    n, m, z = len(x), len(y), np.concatenate([x, y])
-    halves = (z * z).sum(1) / 2
-    k = z @ z.T
-    k -= halves[:, None]
-    k -= halves
-    k /= bandwidth**2
-    np.fill_diagonal(np.exp(k, out=k), 0)
-    members = np.tile((np.arange(n + m) < n).astype(k.dtype), (permutations + 1, 1))
-    members[1:] = np.random.default_rng(0).permuted(members[1:], axis=1)
-    rows = k.sum(1, dtype=np.float64)
-    xx, with_x = ((members @ k) * members).sum(1, dtype=np.float64), members @ rows
-    yy = rows.sum() - 2 * with_x + xx
-    values = xx / (n * (n - 1)) + yy / (m * (m - 1)) - 2 * (with_x - xx) / (n * m)
-    return (values >= values[0]).mean()
-
-
 def torchdrift_test(x, y, bandwidth, permutations):
     from torchdrift.detectors.mmd import GaussianKernel, kernel_mmd
 

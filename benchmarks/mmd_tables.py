@@ -10,6 +10,7 @@ import torch
 import domaingap
 from benchmarks import mmd_peers as peers
 from benchmarks.harness import duration, peak_megabytes, print_race, print_table, race
+from benchmarks.mmd_statistics import dense_test
 
 
 def datasets(count, rows, width):
@@ -64,7 +65,7 @@ def permutations():
     (x, y), bandwidth = datasets(2, 2000, 768)
     calls = {
         "ours": lambda: domaingap.two_sample_test(x, y, bandwidth=bandwidth, permutations=200),
-        "dense product": lambda: peers.dense_test(x, y, bandwidth, 200),
+        "dense product": lambda: dense_test(x, y, bandwidth, 200),
     }
     times = race(calls, seconds=0.5)
     slow = {"torchdrift": lambda: peers.torchdrift_test(x, y, bandwidth, 200)}

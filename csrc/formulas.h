@@ -63,12 +63,12 @@ TILES_INLINE int64_t centre_row(int which, int64_t rows) {
   return (2 * which + 1) * rows / (2 * kCentreRows);
 }
 
-// Tukey's ninther of value(0) ... value(8).
-template <class Value>
-TILES_INLINE auto centre_of(Value value) {
-  return median_of_three(median_of_three(value(0), value(3), value(6)),
-                         median_of_three(value(1), value(4), value(7)),
-                         median_of_three(value(2), value(5), value(8)));
+// Tukey's ninther of column k.
+template <class Rows>
+TILES_INLINE auto centre_of(const Rows& rows, int64_t k) {
+  return median_of_three(median_of_three(rows[0][k], rows[3][k], rows[6][k]),
+                         median_of_three(rows[1][k], rows[4][k], rows[7][k]),
+                         median_of_three(rows[2][k], rows[5][k], rows[8][k]));
 }
 
 }  // namespace tiles

@@ -2,8 +2,7 @@
 //
 // The pooled rows are centred and divided by the least bandwidth: z = (row - centre) * unit. With
 // e = |z_i - z_j|^2 / 2, the loss is sum_ij s_ij k(e_ij), and its gradient at row i is
-// unit * sum_j w_ij (z_j - z_i), where w = -2 s k'(e). A column of ones after z makes the one
-// product W Z give the row sums of W as well.
+// unit * sum_j w_ij (z_j - z_i), where w = -2 s k'(e).
 #pragma once
 
 #include "formulas.h"

@@ -37,6 +37,11 @@ static inline int64_t panel_offset(int64_t i, int64_t depth) {
   return i / kPanel * kPanel * depth + i % kPanel;
 }
 
+// The size, in whole panels, that cuts `count` items into nearly equal parts of at most `most`.
+static inline int64_t even_part(int64_t count, int64_t most) {
+  return round_up(ceil_div(count, ceil_div(count, most)), kPanel);
+}
+
 template <class T>
 struct Tile {
   T* data;

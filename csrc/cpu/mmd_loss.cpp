@@ -1,5 +1,6 @@
 // The upper triangle of the pooled kernel matrix is taken a strip of rows at a time: first its
-// weights, tile by tile, then their products with the rows on either side.
+// weights, tile by tile, then their products with the rows on either side. A column of
+// ones after z makes those products give the row sums of W as well.
 
 #include <algorithm>
 #include <numeric>
@@ -10,7 +11,7 @@
 namespace tiles::cpu {
 namespace {
 
-constexpr int64_t kStrip = 96, kColumns = 96;
+constexpr int64_t kMostSide = 96, kColumns = 96;
 
 // Storage for one item of the batch at a time.
 class Pool {
@@ -20,10 +21,11 @@ class Pool {
         workers_(workers),
         size_(p.n + p.m),
         padded_(round_up(size_, kPanel)),
+        side_(even_part(size_, kMostSide)),
         stride_(round_up(p.width + 1, kPanel)),
         rows_(size_ * stride_),
         panels_(padded_ * p.width),
-        strip_(std::min(kStrip, size_) * (padded_ + kPanel)),
+        strip_(std::min(side_, size_) * (padded_ + kPanel)),
         pulls_(p.gradient ? size_ * stride_ : 0),
         half_norms_(padded_),
         centre_(p.width),
@@ -38,8 +40,8 @@ class Pool {
     item_ = item;
     pack();
     double loss = 0;
-    for (int64_t top = 0; top < size_; top += kStrip) {
-      const Tile<float> strip{strip_.get(), std::min(kStrip, size_ - top), size_ - top,
+    for (int64_t top = 0; top < size_; top += side_) {
+      const Tile<float> strip{strip_.get(), std::min(side_, size_ - top), size_ - top,
                               padded_ + kPanel};
       loss += weigh(top, strip);
       if (p_.gradient) pull(top, strip);
@@ -56,7 +58,7 @@ class Pool {
     const float* chosen[kCentreRows];
     for (int r = 0; r < kCentreRows; ++r) chosen[r] = pooled_row(p_, item_, centre_row(r, size_));
     float* __restrict centre = centre_.data();
-    for (int64_t k = 0; k < width; ++k) centre[k] = centre_of([&](int r) { return chosen[r][k]; });
+    for (int64_t k = 0; k < width; ++k) centre[k] = centre_of(chosen, k);
 
     parallel_for(workers_, padded_ / kPanel, 48. * size_ * width, [&](int64_t panel, int) {
       const int64_t top = panel * kPanel, count = std::min<int64_t>(kPanel, size_ - top);
@@ -82,14 +84,14 @@ class Pool {
 
   // Fills the strip with w, and returns its share of the loss.
   double weigh(int64_t top, const Tile<float>& strip) const {
-    std::vector<double> losses(ceil_div(strip.columns, kColumns));
+    std::vector<double> losses(ceil_div(strip.columns, side_));
     const double work = double(strip.rows) * strip.columns * (p_.width + 24 * p_.kernels);
     parallel_for(workers_, losses.size(), work, [&](int64_t t, int) {
-      const int64_t left = top + t * kColumns, columns = std::min(kColumns, size_ - left);
-      multiply(top, left, {strip.data + t * kColumns, strip.rows, columns, strip.stride});
+      const int64_t left = top + t * side_, columns = std::min(side_, size_ - left);
+      multiply(top, left, {strip.data + t * side_, strip.rows, columns, strip.stride});
       double loss = 0;
       for (int64_t i = top; i < top + strip.rows; ++i) {
-        float* row = strip.data + (i - top) * strip.stride + t * kColumns;
+        float* row = strip.data + (i - top) * strip.stride + t * side_;
         const float own = half_norms_[i], *others = &half_norms_[left];
         if (any_far_) {
           for (int64_t j = 0; j < columns; ++j) {
@@ -117,8 +119,8 @@ class Pool {
       const auto z = by_columns(&rows_[top * stride_ + first], stride_);
       float* out = &pulls_[top * stride_ + first];
       if (below && task % 2) {
-        kernels().dot(by_columns(strip.data + kStrip, strip.stride), z, strip.rows,
-                      {out + kStrip * stride_, below, columns, stride_}, top > 0);
+        kernels().dot(by_columns(strip.data + side_, strip.stride), z, strip.rows,
+                      {out + side_ * stride_, below, columns, stride_}, top > 0);
       } else {
         kernels().dot(by_rows(strip.data, strip.stride), z, strip.columns,
                       {out, strip.rows, columns, stride_}, top > 0);
@@ -140,15 +142,15 @@ class Pool {
 
   const MmdLoss& p_;
   const Workers workers_;
-  const int64_t size_, padded_, stride_;
+  const int64_t size_, padded_;
+  const int64_t side_;  // of the tiles; a strip's first is the one on the diagonal
+  const int64_t stride_;
   const Buffer<float> rows_, panels_, strip_, pulls_;
   std::vector<float> half_norms_, centre_, ratios_, weights_[2];
   int64_t item_ = 0;
   float unit_ = 1;
   bool any_far_ = false;
 };
-
-static_assert(kStrip == kColumns, "a strip's first tile is the one on the diagonal");
 
 }  // namespace
 

@@ -20,7 +20,7 @@ class Nce {
   Nce(const NceLoss& p, const Workers& workers)
       : p_(p),
         workers_(workers),
-        lanes_(round_up(ceil_div(p.batch, ceil_div(p.batch, kStrip)), kPanel)),
+        lanes_(even_part(p.batch, kStrip)),
         stride_(round_up(p.width, kPanel) | kPanel),
         parts_(
             std::bit_floor(uint64_t(std::clamp<int64_t>(p.count / (2 * kBlock), 1, kMostParts)))),

@@ -59,7 +59,7 @@ Frame::Frame(const std::vector<Matrix>& datasets, const std::vector<double>& ban
     }
     for (int64_t k = 0; k < count; ++k) {
       // With the centre on a multiple of the step, rounding does not depend on the datasets' order.
-      const double middle = centre_of([&](int r) { return rows[r][k]; }), steps = middle / step;
+      const double middle = centre_of(rows, k), steps = middle / step;
       centre[first + k] = std::abs(steps) < 0x1p52 ? double(int64_t(steps)) * step : middle;
       column_keys[first + k] = scramble(~(first + k) - 1) | 1;
     }

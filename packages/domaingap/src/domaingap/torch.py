@@ -1,5 +1,6 @@
 """Squared MMD as a differentiable, batched torch loss, on the native CPU and CUDA kernels."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -30,28 +31,26 @@ def mmd2(
     device, which a given bandwidth never does. The result is float32, or float64 for float64 input.
     """
     _check(x, y)
-    batch = x.shape[:-2]
-    if y.shape[:-2] != batch:
-        batch = torch.broadcast_shapes(batch, y.shape[:-2])
     dtype = torch.float64 if torch.float64 in (x.dtype, y.dtype) else torch.float32
-    x, y = _as_batch(x.to(dtype), batch), _as_batch(y.to(dtype), batch)
+    x, y = x.to(dtype), y.to(dtype)
+    if x.shape[:-2] != y.shape[:-2]:
+        batch = torch.broadcast_shapes(x.shape[:-2], y.shape[:-2])
+        x, y = x.expand(*batch, -1, -1), y.expand(*batch, -1, -1)
 
     if bandwidth is None:
-        widths = _median_bandwidths(x.detach(), y.detach())
+        widths = torch.ops.domaingap.median_bandwidths(x.detach(), y.detach())
     else:
         if not isinstance(bandwidth, Tensor):
             bandwidth = torch.tensor(as_bandwidths(bandwidth), dtype=dtype, device="cpu")
         elif bandwidth.dim() > 1 or bandwidth.numel() == 0:
             raise ValueError(f"mmd2: expected one or more bandwidths, got {tuple(bandwidth.shape)}")
-        widths = bandwidth.to(x.device, dtype, non_blocking=x.is_cuda).expand(
-            len(x), -1 if bandwidth.dim() else 1
-        )
+        widths = bandwidth.to(x.device, dtype, non_blocking=x.is_cuda).flatten()
 
     if dtype == torch.float64 or widths.requires_grad or not _has_kernel(x.device):
-        return mmd2_reference(x, y, widths, biased).reshape(batch)
+        return mmd2_reference(x, y, widths, biased)
     with_gradient = torch.is_grad_enabled() and (x.requires_grad or y.requires_grad)
-    loss: Tensor = _mmd2(x, y, widths, biased, with_gradient)[0]
-    return loss.reshape(batch)
+    loss: Tensor = torch.ops.domaingap.mmd2.default(x, y, widths, biased, with_gradient)[0]
+    return loss
 
 
 def mmd2_reference(x: Tensor, y: Tensor, bandwidths: Tensor, biased: bool = False) -> Tensor:
@@ -83,59 +82,45 @@ def _check(x: Tensor, y: Tensor) -> None:
         raise ValueError(f"mmd2: x is on {x.device} and y on {y.device}")
 
 
-def _as_batch(rows: Tensor, batch: torch.Size) -> Tensor:
-    if rows.shape[:-2] != batch:
-        rows = rows.expand(*batch, -1, -1)
-    return rows.flatten(0, -3) if batch else rows[None]
-
-
 def _has_kernel(device: torch.device) -> bool:
     if device.type == "cuda" and _CUDA_BUILT:
         return torch.cuda.get_device_properties(device).major >= 8
     return device.type == "cpu"
 
 
-@torch.library.custom_op("domaingap::median_bandwidths", mutates_args=())
 def _median_bandwidths(x: Tensor, y: Tensor) -> Tensor:
-    pairs = zip(x.cpu().numpy(), y.cpu().numpy(), strict=True)
-    medians = [median_distance(pair, torch.get_num_threads()) for pair in pairs]
-    return x.new_tensor(medians).reshape(len(x), 1)
-
-
-@_median_bandwidths.register_fake
-def _(x: Tensor, y: Tensor) -> Tensor:
-    return x.new_empty(x.shape[0], 1)
+    xs, ys = (rows.detach().reshape(-1, *rows.shape[-2:]).cpu().numpy() for rows in (x, y))
+    medians = [median_distance(pair, torch.get_num_threads()) for pair in zip(xs, ys, strict=True)]
+    return x.new_tensor(medians).reshape(*x.shape[:-2], 1)
 
 
 def _outputs(
     x: Tensor, y: Tensor, bandwidths: Tensor, biased: bool, with_gradient: bool
 ) -> tuple[Tensor, Tensor]:
-    batch, n, width = x.shape
-    return x.new_empty(batch), x.new_empty(batch, n + y.shape[1] if with_gradient else 0, width)
+    *batch, n, width = x.shape
+    return x.new_empty(batch), x.new_empty(*batch, n + y.shape[-2] if with_gradient else 0, width)
 
 
 def _launch(
     x: Tensor, y: Tensor, bandwidths: Tensor, biased: bool, with_gradient: bool
 ) -> tuple[Tensor, Tensor]:
-    inputs = [tensor.contiguous() for tensor in (x, y, bandwidths)]
-    (batch, n, width), m, kernels = x.shape, y.shape[1], bandwidths.shape[1]
-    shapes = [x.shape, (batch, m, width), (batch, kernels)]
-    if any(
-        (t.dtype, t.device, t.shape) != (torch.float32, x.device, shape)
-        for t, shape in zip(inputs, shapes, strict=True)
-    ):
-        raise ValueError("domaingap::mmd2 takes float32 (b, n, d), (b, m, d), (b, k) on one device")
+    (*batch, n, width), m, kernels = x.shape, y.shape[-2], bandwidths.shape[-1]
+    inputs = x.contiguous(), y.contiguous(), bandwidths.expand(*batch, kernels).contiguous()
+    kinds = {(tensor.dtype, tensor.device) for tensor in inputs}
+    if kinds != {(torch.float32, x.device)} or y.shape != (*batch, m, width):
+        raise ValueError("domaingap::mmd2 takes float32 (..., n, d) and (..., m, d) on one device")
     loss, gradient = _outputs(x, y, bandwidths, biased, with_gradient)
-    if batch == 0:
+    if loss.numel() == 0:
         return loss, gradient
     pointers = [tensor.data_ptr() for tensor in (*inputs, loss, gradient)]
-    problem = _native.MmdLoss(pointers, batch, n, m, width, kernels, biased)
+    problem = _native.MmdLoss(pointers, loss.numel(), n, m, width, kernels, biased)
     if x.is_cuda:
         with torch.cuda.device(x.device):
             workspace = x.new_empty(problem.workspace_bytes(), dtype=torch.uint8)
             problem.run_cuda(workspace.data_ptr(), torch.cuda.current_stream().cuda_stream)
     else:
-        as_bandwidths(bandwidths[0])
+        if not all(0 < value < math.inf for value in bandwidths.flatten().tolist()):
+            raise ValueError(f"mmd2: bandwidths must be positive in float32, got {bandwidths}")
         problem.run_cpu(torch.get_num_threads())
     return loss, gradient
 
@@ -163,11 +148,10 @@ def _verify(device: torch.device) -> None:
             raise RuntimeError(f"mmd2: the CUDA kernel is wrong on {device}; please report it")
 
 
-@torch.library.custom_op("domaingap::mmd2", mutates_args=(), device_types=("cpu", "cuda"))
 def _mmd2(
     x: Tensor, y: Tensor, bandwidths: Tensor, biased: bool, with_gradient: bool
 ) -> tuple[Tensor, Tensor]:
-    """The losses (b,) and, if asked for, their gradients at the pooled rows (b, n + m, d)."""
+    """The losses (...) and, if asked for, their gradients at the pooled rows (..., n + m, d)."""
     if x.is_cuda and not torch.cuda.is_current_stream_capturing():
         _verify(x.device)
     return _launch(x, y, bandwidths, biased, with_gradient)
@@ -187,10 +171,22 @@ def _backward(ctx: Any, upstream: Tensor | None, _: Tensor | None) -> tuple[Tens
     if torch.is_grad_enabled():  # create_graph: the kernel has no second derivative
         return *_reference_gradients(x, y, bandwidths, ctx.biased, upstream), None, None, None
     if not ctx.with_gradient:
-        gradient = _mmd2(x, y, bandwidths, ctx.biased, True)[1]
-    n, scale = x.shape[1], upstream[:, None, None]
-    return gradient[:, :n] * scale, gradient[:, n:] * scale, None, None, None
+        gradient = torch.ops.domaingap.mmd2(x, y, bandwidths, ctx.biased, True)[1]
+    scaled = gradient * (upstream[..., None, None] if upstream.dim() else upstream)
+    return *scaled.split_with_sizes([x.shape[-2], y.shape[-2]], -2), None, None, None
 
 
-_mmd2.register_fake(_outputs)
-_mmd2.register_autograd(_backward, setup_context=_save)
+# Registered by hand: `custom_op` costs more a call, and imports the compiler on the first.
+_LIBRARY = torch.library.Library("domaingap", "DEF")
+_LIBRARY.define("median_bandwidths(Tensor x, Tensor y) -> Tensor")
+_LIBRARY.impl("median_bandwidths", _median_bandwidths, "CompositeExplicitAutograd")
+torch.library.register_fake(
+    "domaingap::median_bandwidths", lambda x, y: x.new_empty(*x.shape[:-2], 1)
+)
+_LIBRARY.define(
+    "mmd2(Tensor x, Tensor y, Tensor bandwidths, bool biased, bool gradient) -> (Tensor, Tensor)"
+)
+for _device in ("CPU", "CUDA"):
+    _LIBRARY.impl("mmd2", _mmd2, _device)
+torch.library.register_fake("domaingap::mmd2", _outputs)
+torch.library.register_autograd("domaingap::mmd2", _backward, setup_context=_save)

@@ -13,8 +13,8 @@ from vqamodels import _native
 NO_TARGET = -100  # as in torch's cross-entropy
 
 _CUDA_BUILT = _native.cuda_built()
-# A scalar loss makes its gradients in the forward pass, which saves one product in four. Backward
-# must then scale a copy of them, so past this many values it computes them itself.
+# A scalar loss makes its gradients in the forward pass, which saves one product in four. Past this
+# many values in the answers nothing is saved, and they would only take up memory until backward.
 _EARLY_GRADIENT_VALUES = 6 << 20
 
 _Outputs = tuple[Tensor, Tensor, Tensor, Tensor]
@@ -44,7 +44,7 @@ def nce_loss(
     early = summed and torch.is_grad_enabled() and answers.numel() <= _EARLY_GRADIENT_VALUES
     to_answers = early and answers.requires_grad
     to_features = to_answers or (early and features.requires_grad)
-    outputs: _Outputs = _nce(
+    outputs: _Outputs = torch.ops.vqamodels.nce.default(
         features, answers, target, temperature, summed, to_features, to_answers
     )
     loss, rows = outputs[:2]
@@ -192,7 +192,6 @@ def _verify(device: torch.device) -> None:
             raise RuntimeError(f"nce_loss: the CUDA kernel is wrong on {device}; please report it")
 
 
-@torch.library.custom_op("vqamodels::nce", mutates_args=(), device_types=("cpu", "cuda"))
 def _nce(
     features: Tensor,
     answers: Tensor,
@@ -212,7 +211,6 @@ def _nce(
     return losses.sum() if summed else losses, rows, d_features, d_answers
 
 
-@torch.library.custom_op("vqamodels::nce_backward", mutates_args=(), device_types=("cpu", "cuda"))
 def _nce_backward(
     features: Tensor,
     answers: Tensor,
@@ -222,7 +220,7 @@ def _nce_backward(
     upstream: Tensor,
     to_answers: bool,
 ) -> tuple[Tensor, Tensor]:
-    d_features, d_answers = _gradient_like(features, True), _gradient_like(answers, to_answers)
+    d_features, d_answers = _backward_outputs(features, answers, to_answers)
     more = {"rows": rows.expand(len(features), 2), "upstream": upstream.expand(len(features))}
     _launch(
         features, answers, target, temperature, d_features=d_features, d_answers=d_answers, **more
@@ -230,20 +228,22 @@ def _nce_backward(
     return d_features, d_answers
 
 
-@_nce_backward.register_fake
-def _(features: Tensor, answers: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
+def _backward_outputs(features: Tensor, answers: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
     return _gradient_like(features, True), _gradient_like(answers, others[-1])
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: _Outputs) -> None:
-    *tensors, ctx.temperature, ctx.summed, _, _ = inputs
-    ctx.save_for_backward(*tensors, *output[1:])
+    *tensors, ctx.temperature, ctx.summed, to_features, to_answers = inputs
+    ctx.save_for_backward(*tensors, output[1])
+    complete = to_answers or (to_features and not tensors[1].requires_grad)
+    ctx.early = output[2:] if ctx.summed and complete else None
     ctx.mark_non_differentiable(*output[1:])
     ctx.set_materialize_grads(False)
 
 
 def _backward(ctx: Any, upstream: Tensor | None, *_: Tensor | None) -> tuple[Tensor | None, ...]:
-    features, answers, target, rows, d_features, d_answers = ctx.saved_tensors
+    features, answers, target, rows = ctx.saved_tensors
+    early, ctx.early = ctx.early, None  # handed over once; a retained graph computes them again
     to_answers = ctx.needs_input_grad[1]
     if upstream is None:
         return (None,) * 7
@@ -253,14 +253,25 @@ def _backward(ctx: Any, upstream: Tensor | None, *_: Tensor | None) -> tuple[Ten
             1
         ]
         d_features, d_answers = pull_back(upstream)
-    elif ctx.summed and (d_answers if to_answers else d_features).dim() == 2:
-        d_features, d_answers = d_features * upstream, d_answers * upstream
+    elif early:
+        # A fresh copy costs more than the kernel at small batches. A tracer needs one all the same.
+        scale = Tensor.mul_ if type(early[0]) is Tensor else Tensor.mul
+        d_features, d_answers = (scale(gradient, upstream) for gradient in early)
     else:
-        d_features, d_answers = _nce_backward(
+        d_features, d_answers = torch.ops.vqamodels.nce_backward(
             features, answers, target, ctx.temperature, rows, upstream, to_answers
         )
     return d_features, d_answers if to_answers else None, *(None,) * 5
 
 
-_nce.register_fake(_outputs)
-_nce.register_autograd(_backward, setup_context=_save)
+# Registered by hand: `custom_op` costs more a call, and imports the compiler on the first.
+_LIBRARY = torch.library.Library("vqamodels", "DEF")
+for _name, _kernel, _fake in (
+    ("nce", _nce, _outputs),
+    ("nce_backward", _nce_backward, _backward_outputs),
+):
+    _LIBRARY.define(_name + torch.library.infer_schema(_kernel, mutates_args=()))
+    _LIBRARY.impl(_name, _kernel, "CPU")
+    _LIBRARY.impl(_name, _kernel, "CUDA")
+    torch.library.register_fake(f"vqamodels::{_name}", _fake)
+torch.library.register_autograd("vqamodels::nce", _backward, setup_context=_save)
