@@ -82,17 +82,21 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
+def _print_row(row: Sequence[object]) -> None:
+    print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A Markdown table, printed a row at a time."""
     print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
     for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+        _print_row(row)
 
 
 def print_race(title: str, races: Iterable[tuple[str, Mapping[str, float]]]) -> None:
     """A table of labelled `race` results, with the first contender's lead over the best other."""
-    rows, names = [], []
-    for label, times in races:
-        names, (ours, *others) = list(times), times.values()
-        rows.append([label, *map(duration, times.values()), f"{min(others) / ours:.1f}×"])
-    print_table([title, *names, "lead"], rows)
+    for index, (label, times) in enumerate(races):
+        if index == 0:
+            print_table([title, *times, "lead"], [])
+        ours, *others = times.values()
+        _print_row([label, *map(duration, times.values()), f"{min(others) / ours:.1f}×"])

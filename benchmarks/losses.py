@@ -129,7 +129,7 @@ def memory():
 
 
 def large_pair():
-    """The large-table path from host arrays, against float32 torch on data already on the device."""
+    """The large-table path from host arrays, against float32 torch on device tensors."""
 
     def times(width):
         x, y = torch.randn(2, 10_000, width, device=DEVICE)

@@ -34,7 +34,7 @@ NULLS = {
     "bundled": _plain(521, 531),
     "bundled and tied": _tied(521, 531),
     "bundled and grouped": _grouped(521),
-    "unequal": _plain(20, 1500),
+    "unequal": _plain(20, 600),
 }
 
 

@@ -1,5 +1,7 @@
 """What the tests of both compiled packages need."""
 
+import shutil
+
 import pytest
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -35,7 +37,7 @@ def assert_matches(found, wanted, tolerance, floor=1e-30):
 
 
 def assert_only_enqueues(loss, *inputs):
-    """Capturing a CUDA graph fails if anything waits for the device or leaves the current stream."""
+    """Capturing a CUDA graph fails if anything waits for it or leaves the current stream."""
     import torch
 
     wanted = value_and_gradients(loss, *inputs)
@@ -49,3 +51,11 @@ def assert_only_enqueues(loss, *inputs):
         value_and_gradients(loss, *inputs)
     finally:
         torch.cuda.set_sync_debug_mode("default")
+
+
+def assert_has_cuda_where_nvcc_is(native):
+    """The module has been imported by now, so this also shows that it needs no driver."""
+    if not shutil.which("nvcc"):
+        pytest.skip("no nvcc")
+    assert native.cuda_built()
+    assert shutil.which("nvidia-smi") or not native.cuda_usable()

@@ -11,13 +11,8 @@ import pytest
 
 import domaingap
 from domaingap import _native, _pool, _threads
+from tests import engine
 from tests.domaingap.reference import normal_pair
-
-LONG_CALL = """
-import numpy as np, domaingap
-x = np.random.default_rng(0).random((2_000_000, 2), np.float32)
-domaingap.mmd2(x[:9], x[:9])
-"""
 
 
 def python(code):
@@ -73,9 +68,12 @@ os.wait()
 
 def test_other_threads_run_during_a_call_and_ctrl_c_stops_it():
     # Only a thread that holds the GIL can print, and the call would take a quarter of an hour.
-    process = python(f"""{LONG_CALL}
-import threading
-threading.Timer(1, print, ["alive"], {{"flush": True}}).start()
+    process = python("""
+import os, threading, numpy as np, domaingap
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+x = np.random.default_rng(0).random((2_000_000, 2), np.float32)
+domaingap.mmd2(x[:9], x[:9])
+threading.Timer(1, print, ["alive"], {"flush": True}).start()
 try:
     domaingap.mmd2(x, x)
 except KeyboardInterrupt:
@@ -94,6 +92,10 @@ def test_the_portable_path_is_always_there():
     assert _native.instruction_sets()[-1] == "portable"
     with pytest.raises(ValueError, match="no instruction set named"):
         _native.use_instruction_set("mmx")
+
+
+def test_the_build_has_cuda_where_nvcc_is():
+    engine.assert_has_cuda_where_nvcc_is(_native)
 
 
 @pytest.mark.gpu

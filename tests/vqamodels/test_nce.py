@@ -209,6 +209,10 @@ def test_bad_input(change, message):
         nce_loss(**arguments | change)
 
 
+def test_the_build_has_cuda_where_nvcc_is():
+    engine.assert_has_cuda_where_nvcc_is(_native)
+
+
 @pytest.mark.gpu
 def test_never_waits_for_the_device():
     *inputs, target = problem(device="cuda")
