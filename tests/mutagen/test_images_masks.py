@@ -50,12 +50,13 @@ def test_a_far_vertex_costs_no_more_than_a_near_one():
 
 
 def test_both_run_length_forms():
-    mask = reference([SQUARE])
+    mask = reference([SQUARE, [100, 5, 230, 60, 120, 170]])
     packed = coco_mask.encode(np.asfortranarray(mask, np.uint8))
     assert np.array_equal(drawn({**packed, "counts": packed["counts"].decode()}), mask)
     flat = mask.ravel(order="F")
     counts = np.diff([0, *np.flatnonzero(flat[1:] != flat[:-1]) + 1, flat.size]).tolist()
     assert np.array_equal(drawn({"size": [HEIGHT, WIDTH], "counts": counts}), mask)
+    assert np.array_equal(drawn({"size": ["180", "240"], "counts": [*map(str, counts)]}), mask)
 
 
 @pytest.mark.parametrize(
@@ -70,6 +71,8 @@ def test_both_run_length_forms():
         {"size": [HEIGHT, WIDTH], "counts": [5, 10**12]},
         {"size": [HEIGHT, WIDTH], "counts": [HEIGHT * WIDTH]},
         {"size": [3, 3], "counts": [4, 5]},
+        {"size": [HEIGHT, WIDTH], "counts": "52"},
+        {"size": [HEIGHT, WIDTH], "counts": "o" * 99},
         {"counts": []},
     ],
 )

@@ -96,6 +96,8 @@ def name_color(pixels: Pixels) -> str | None:
     pixels = sample(pixels)
     middle = to_hsv(np.median(pixels, axis=0).astype(np.uint8))
     name = next((name for name in COLORS if clearly(middle, name)), None)
-    if name is None or likeness(to_hsv(pixels), name).mean() < _MIN_AGREEING:
+    hsv = to_hsv(pixels)
+    if name is None or likeness(hsv, name).mean() < _MIN_AGREEING:
         return None
-    return name
+    tinted = (hsv[:, 1] > COLORS[name].saturation[1]).mean()  # a white that is partly pink
+    return name if tinted < 0.25 else None

@@ -111,13 +111,16 @@ def find_place(layout: Layout, pixels: Pixels, cutout: Cutout, random: Random) -
 
     def misfit(box: Box) -> float:
         colour = np.abs(_setting(pixels, box) - cutout.setting).mean() / 255
-        return float(colour + 0.5 * abs(box.bottom - size.bottom) / layout.frame.height)
+        rise = (size.bottom - box.bottom) / layout.frame.height
+        return float(colour + max(1.5 * rise, -0.4 * rise))  # higher up, it would seem to float
 
     mask = cutout.region.mask.view(np.uint8)
     own = np.array(cv2.mean(cutout.pixels, mask))
+    small = cutout.region.area < 2 * _MIN_SHARE * layout.frame.area
+    contrast = _MIN_CONTRAST * (1.6 if small else 1)
 
     def stands_out(box: Box) -> bool:
-        return bool(np.abs(own - cv2.mean(pixels[box.slices], mask)).max() >= _MIN_CONTRAST)
+        return bool(np.abs(own - cv2.mean(pixels[box.slices], mask)).max() >= contrast)
 
     return next(filter(stands_out, sorted(boxes, key=misfit)), None)
 

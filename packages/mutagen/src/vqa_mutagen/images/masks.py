@@ -122,7 +122,7 @@ def union(regions: list[Region], box: Box) -> Mask:
 
 
 def rasterise(instance: Instance, frame: Box) -> Region | None:
-    """The instance's pixels in an image, drawn by pycocotools; None without a valid mask."""
+    """The instance's pixels in an image; None without a valid mask."""
     try:
         if isinstance(instance.segmentation, dict):
             box, mask = frame, _run_lengths(instance.segmentation, frame)
@@ -137,18 +137,28 @@ def rasterise(instance: Instance, frame: Box) -> Region | None:
     return Region(placed, mask[tight.slices].copy())
 
 
-def _decode(rle: dict[str, Any]) -> Mask:
-    with warnings.catch_warnings():
-        # pycocotools 2.0 predates the `copy` argument that NumPy 2 passes to its buffer.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        return np.ascontiguousarray(coco.decode(rle)).view(np.bool_)
+def _unpacked(text: str) -> list[int]:
+    """COCO's compressed run lengths. pycocotools would decode them without checking their sum."""
+    counts: list[int] = []
+    value = shift = 0
+    for character in text:
+        group = ord(character) - 48  # five bits of a number, then a bit that says more follow
+        value |= (group & 31) << shift
+        shift += 5
+        if shift > 40:
+            raise ValueError("a run is too long")
+        if not group & 32:
+            value -= (group & 16) << (shift - 4)
+            counts.append(value + (counts[-2] if len(counts) > 2 else 0))
+            value = shift = 0
+    return counts
 
 
 def _run_lengths(rle: dict[str, Any], frame: Box) -> Mask:
-    if list(rle["size"]) != [frame.height, frame.width]:
+    if [int(side) for side in rle["size"]] != [frame.height, frame.width]:
         raise ValueError("the mask's size is not the image's")
-    if isinstance(counts := rle["counts"], str):
-        return _decode(rle)
+    runs = rle["counts"]
+    counts = _unpacked(runs) if isinstance(runs, str) else [int(count) for count in runs]
     if sum(counts) != frame.area or min(counts) < 0:
         raise ValueError("the runs do not fill the image")
     columns = np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(frame.width, frame.height)
@@ -169,7 +179,11 @@ def _polygons(parts: list[list[float]], frame: Box) -> tuple[Box, Mask]:
     if not box.area:
         raise ValueError("the polygons lie outside the image")
     shifted = [(polygon - box[:2]).ravel().tolist() for polygon in polygons]
-    return box, _decode(coco.merge(coco.frPyObjects(shifted, box.height, box.width)))
+    with warnings.catch_warnings():
+        # pycocotools 2.0 predates the `copy` argument that NumPy 2 passes to its buffer.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        mask = coco.decode(coco.merge(coco.frPyObjects(shifted, box.height, box.width)))
+    return box, np.ascontiguousarray(mask).view(np.bool_)
 
 
 class Layout:
