@@ -21,15 +21,18 @@ def mutate(
     data: Annotated[Path, Argument(help="A sample file, or any dataset that vqadata reads.")],
     out: Annotated[Path, Option(help="The output folder. An interrupted run there is resumed.")],
     instances: Annotated[
-        list[Path] | None, Option(help="COCO annotations; repeat for several files.")
+        list[Path] | None,
+        Option(metavar="FILE", help="COCO annotations; repeat for several files."),
     ] = None,
     images: Annotated[
-        list[Path] | None, Option(help="A folder of images, if DATA does not lead to them.")
+        list[Path] | None,
+        Option(metavar="DIR", help="A folder of images, if DATA does not lead to them."),
     ] = None,
     kinds: Annotated[
         str | None,
         Option(
-            help=f"Some of {','.join(KINDS)}. Default: all; without --instances, the first three."
+            help=f"Some of {', '.join(KINDS)}, joined by commas. "
+            "Default: all; without --instances, the first three."
         ),
     ] = None,
     inpainter: Annotated[

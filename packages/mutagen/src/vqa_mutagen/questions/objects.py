@@ -32,14 +32,14 @@ class Mention:
 
 def _spoken(name: str) -> str:
     """A category's name as a question would write it: LVIS's "bat_(animal)" is "bat"."""
-    return " ".join(name.lower().partition("(")[0].replace("_", " ").split())
+    return " ".join(name.lower().partition("(")[0].replace("_", " ").rstrip(". ").split())
 
 
 class Vocabulary:
     """The words for one list of categories, given as each name's supercategory (or "")."""
 
     def __init__(self, categories: Mapping[str, str]) -> None:
-        self.categories = dict(categories)
+        self.categories = {name: _spoken(group) for name, group in categories.items()}
         self._named: dict[str, set[str]] = defaultdict(set)
         for name in categories:
             self._named[_spoken(name)].add(name)
@@ -51,10 +51,10 @@ class Vocabulary:
         broader: dict[str, set[str]] = defaultdict(set)
         for word, members in thesaurus.BROADER.items():
             broader[word] |= self._lookup(members)
-        for name, supercategory in categories.items():
+        for name, supercategory in self.categories.items():
             # "kitchen" and "outdoor" group COCO's categories, but name no object.
             if supercategory not in ("", "kitchen", "indoor", "outdoor", "sports"):
-                broader[_spoken(supercategory)].add(name)
+                broader[supercategory].add(name)
         broader |= {word: set(categories) for word in thesaurus.ANY_OBJECT}
         narrower: dict[str, set[str]] = defaultdict(set)
         for name, members in thesaurus.NARROWER.items():
