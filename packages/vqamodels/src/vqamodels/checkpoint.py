@@ -9,17 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from vqadata import atomic_write
 from vqadata.files import PathLike
 from vqamodels.features.store import ExtractorInfo
+from vqamodels.tensorfile import open_tensors, write_tensors
 from vqamodels.vocabulary import Vocabulary
 
 FORMAT = 1
-_METADATA_KEY = "vqamodels.checkpoint"
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -49,23 +47,13 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
 def save_checkpoint(path: Path, description: Description, tensors: Mapping[str, Tensor]) -> None:
     # Copies, because safetensors refuses tensors that share memory, as a GRU's do under cuDNN.
     copies = {name: value.to("cpu", copy=True).contiguous() for name, value in tensors.items()}
-    metadata = {_METADATA_KEY: msgspec.json.encode(description).decode()}
-    with atomic_write(path) as temporary:
-        safetensors.torch.save_file(copies, temporary, metadata)
+    write_tensors(safetensors.torch.save_file, path, copies, "checkpoint", description)
 
 
 def load_checkpoint(path: PathLike) -> tuple[Description, dict[str, Tensor]]:
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            text = (file.metadata() or {})[_METADATA_KEY]
-            if msgspec.json.decode(text)["format"] > FORMAT:
-                raise ValueError(f"{path} was written by a newer vqamodels; upgrade to read it")
-            names = file.keys()
-            return msgspec.json.decode(text, type=Description), {
-                n: file.get_tensor(n) for n in names
-            }
-    except (safetensors.SafetensorError, KeyError, msgspec.DecodeError) as error:
-        raise ValueError(f"{path} is damaged or not a vqamodels checkpoint ({error})") from None
+    with open_tensors(path, "pt", "checkpoint", Description, FORMAT) as (description, file):
+        names = file.keys()
+        return description, {name: file.get_tensor(name) for name in names}
 
 
 def section(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:

@@ -134,7 +134,8 @@ def _rebase(config: Config, folder: Path) -> Config:
         return os.path.normpath(folder / Path(name).expanduser())
 
     def path_or_name(name: str) -> str:
-        return path(name) if Path(path(name)).exists() else name  # else it is on the hub
+        local = name.startswith((".", "~")) or Path(path(name)).exists()
+        return path(name) if local else name  # else it is on the hub
 
     data, model = config.data, config.model
     return replace(

@@ -47,10 +47,11 @@ def pretrained_tokenizer(source: str, max_tokens: int) -> Tokenizer:
 
 
 def encode_questions(tokenizer: Tokenizer, questions: Sequence[str]) -> NDArray[np.int32]:
-    """Token ids (N, longest), filled up with `PADDING`."""
+    """Token ids (N, max_tokens), filled up with `PADDING`."""
     row_of = {text: row for row, text in enumerate(dict.fromkeys(questions))}
     texts = list(row_of)
-    table = np.full((len(texts), tokenizer.truncation["max_length"]), PADDING, np.int32)
+    longest = (tokenizer.truncation or {})["max_length"]
+    table = np.full((len(texts), longest), PADDING, np.int32)
     for start in range(0, len(texts), 4096):
         for row, encoding in enumerate(tokenizer.encode_batch_fast(texts[start : start + 4096])):
             table[start + row, : len(encoding)] = encoding.ids

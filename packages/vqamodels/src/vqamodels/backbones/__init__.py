@@ -55,7 +55,7 @@ def model_options(name: str, pretrained: str | None, given: Mapping[str, Any]) -
         ).parameters.items()
         if key not in ("self", *_SIZES)
     }
-    options = {
+    options: dict[str, Any] = {
         key: parameter.default
         for key, parameter in parameters.items()
         if isinstance(parameter.default, int | float | str)

@@ -16,7 +16,7 @@ def load_detector(source: str, config: Any) -> Any:
     depths = _RESNET_DEPTHS.get(getattr(backbone, "backbone", ""))
     options = {}
     if config.model_type == "detr" and depths and not config.dilation:
-        config.backbone_config = ResNetConfig(depths=depths, out_features=["stage4"])
+        config.backbone_config = ResNetConfig(depths=depths)  # gives its last stage
         options["key_mapping"] = _resnet_names()
     model = load_pretrained(AutoModelForObjectDetection, source, config=config, **options)
     return model.to(default_device())

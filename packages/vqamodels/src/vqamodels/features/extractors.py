@@ -67,7 +67,7 @@ def create_extractor(
 def _fingerprint(model: nn.Module) -> str:
     # Sorted and without names, which differ between releases of transformers.
     digests = sorted(
-        hashlib.sha256(weight.detach().cpu().contiguous().numpy()).digest()
+        hashlib.sha256(weight.detach().cpu().contiguous().numpy().data).digest()
         for weight in model.parameters()
         if weight.ndim > 1
     )

@@ -17,15 +17,14 @@ from typing import Literal, NamedTuple, Self
 
 import msgspec
 import numpy as np
-import safetensors
 import safetensors.numpy
 from numpy.typing import ArrayLike, NDArray
 
-from vqadata import Sample, atomic_write
+from vqadata import Sample
 from vqadata.files import PathLike
+from vqamodels.tensorfile import open_tensors, write_tensors
 
 FORMAT = 1
-_METADATA_KEY = "vqamodels.features"
 _SHARD_BYTES = 256 << 20
 _SHARD_SECONDS = 120  # the most work that a killed extraction loses
 _RESIDENT_BYTES = 128 << 20  # mapped pages are handed back after this much has been read
@@ -84,15 +83,8 @@ def _shard_paths(folder: PathLike) -> list[Path]:
 
 class _Shard:
     def __init__(self, path: Path) -> None:
-        try:
-            with safetensors.safe_open(path, "np") as file:  # also checks every size and offset
-                text = (file.metadata() or {})[_METADATA_KEY]
-                self.offsets: NDArray[np.int64] = file.get_tensor("offsets")
-            if msgspec.json.decode(text)["format"] > FORMAT:
-                raise ValueError(f"{path} was written by a newer vqamodels; upgrade to read it")
-            header = msgspec.json.decode(text, type=_Header)
-        except (safetensors.SafetensorError, KeyError, msgspec.DecodeError) as error:
-            raise ValueError(f"{path} is damaged ({error}); delete it and extract again") from None
+        with open_tensors(path, "np", "features", _Header, FORMAT) as (header, file):
+            self.offsets: NDArray[np.int64] = file.get_tensor("offsets")
         self.path, self.extractor = path, header.extractor
         self.keys = np.array(header.keys, "S32")
         with path.open("rb") as stream:
@@ -242,7 +234,7 @@ class StoreWriter:
             "boxes": np.concatenate([image.boxes[0] for image in images]),
             "offsets": np.cumsum([0, *(image.mask.size for image in images)], dtype=np.int64),
         }
-        header = msgspec.json.encode(_Header(FORMAT, self._extractor, list(self._pending)))
-        with atomic_write(self._folder / f"shard-{uuid.uuid4().hex}.safetensors") as temporary:
-            safetensors.numpy.save_file(tensors, temporary, {_METADATA_KEY: header.decode()})
+        header = _Header(FORMAT, self._extractor, list(self._pending))
+        path = self._folder / f"shard-{uuid.uuid4().hex}.safetensors"
+        write_tensors(safetensors.numpy.save_file, path, tensors, "features", header)
         self._start_shard()

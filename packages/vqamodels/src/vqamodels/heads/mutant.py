@@ -5,9 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqamodels.backbones.layers import two_layer_head
-from vqamodels.nce import nce_loss
+from vqamodels.nce import NO_TARGET, nce_loss
 
-_NO_TARGET = -100
 _TINY = 1e-12
 
 
@@ -127,7 +126,7 @@ class MutantLoss(nn.Module):
             losses["type"] = self.type_exposure * F.cross_entropy(type_logits, types)
         if self.projection or self.pairwise:
             best, gold = scores.max(1)
-            gold = gold.masked_fill(best <= 0, _NO_TARGET)
+            gold = gold.masked_fill(best <= 0, NO_TARGET)
             predicted = self.project_features(fused)
             answers = self.project_answers(self.answer_vectors).to(predicted.dtype)
             if self.projection:
@@ -142,6 +141,7 @@ class MutantLoss(nn.Module):
 
 def _pairwise_distance(predicted: Tensor, answers: Tensor, gold: Tensor) -> Tensor:
     """The sum over pairs of |cos(gold, gold') - cos(predicted, predicted')|."""
-    wanted = F.cosine_similarity(*answers[gold.clamp(min=0)].float().unbind(1))
-    found = F.cosine_similarity(*predicted.float().unbind(1))
+    vectors, predicted = answers[gold.clamp(min=0)].float(), predicted.float()
+    wanted = F.cosine_similarity(vectors[:, 0], vectors[:, 1])
+    found = F.cosine_similarity(predicted[:, 0], predicted[:, 1])
     return ((wanted - found).abs() * (gold >= 0).all(1)).sum()

@@ -118,9 +118,9 @@ def _from_store(model: TrainedModel, folders: Sequence[PathLike]) -> _Job:
     def job(samples: Sequence[Sample]) -> Iterator[dict[str, str]]:
         encoded = EncodedSamples(samples, model.tokenizer, store)
         for start in range(0, len(samples), _CHUNK):
-            rows = np.arange(start, min(start + _CHUNK, len(samples)))
-            answers = model.answer_stored(encoded, rows)
-            yield {samples[row].question_id: a for row, a in zip(rows, answers, strict=True)}
+            chunk = samples[start : start + _CHUNK]
+            answers = model.answer_stored(encoded, start + np.arange(len(chunk)))
+            yield {sample.question_id: a for sample, a in zip(chunk, answers, strict=True)}
 
     return job
 

@@ -18,7 +18,7 @@ from vqamodels.checkpoint import load_checkpoint, section
 from vqamodels.devices import default_device
 from vqamodels.encoding import EncodedSamples, HostInputs
 from vqamodels.features.extractors import Extractor, create_extractor, open_image
-from vqamodels.features.store import storable
+from vqamodels.features.store import Regions, storable
 from vqamodels.heads.mutant import TypeExposure
 from vqamodels.plugins import require_trust
 from vqamodels.text import encode_questions
@@ -102,7 +102,7 @@ class TrainedModel:
         """Answers to several questions about one image, whose features are extracted once."""
         picture = image.convert("RGB") if isinstance(image, Image.Image) else open_image(image)
         regions = storable(*self.extractor([picture])[0])
-        repeated = regions._make(np.repeat(part, len(questions), axis=0) for part in regions)
+        repeated = Regions(*(np.repeat(part, len(questions), axis=0) for part in regions))
         batch = HostInputs(encode_questions(self.tokenizer, questions), repeated)
         classes = _logits(self.backbone, self.exposure, batch).argmax(1).tolist()
         return [self.labels[answer] for answer in classes]

@@ -94,5 +94,5 @@ def _counterfactuals(data: TrainingSet) -> Counterfactuals:
     ]
     special = list(tokenizer.get_added_tokens_decoder())
     return Counterfactuals(
-        torch.tensor(lengths), torch.tensor(special), tokenizer.token_to_id(MASK)
+        torch.tensor(lengths), torch.tensor(special), tokenizer.get_vocab()[MASK]
     )

@@ -42,7 +42,7 @@ def restore_state(
     before, now = _flatten(saved.config), _flatten(description.config)
     changed = [key for key in before if key not in _FREE and before[key] != now.get(key)]
     if saved.data_digest != description.data_digest:
-        changed.append("the training data")
+        changed.append("the data")
     weights = {name: value for name, value in tensors.items() if not name.startswith("optimizer.")}
     if not changed and weights.keys() != model.state_dict().keys():
         changed.append("the model's parts")
@@ -64,7 +64,7 @@ def restore_state(
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict) and not prefix:
             flat |= _flatten(value, f"{key}.")

@@ -1,5 +1,6 @@
 """Everything a run needs before its first step."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -66,10 +67,15 @@ def set_up(config: Config, terms: TermFactory | None = None) -> Setup:
         vocabulary=vocabulary,
         tokenizer=tokenizer.to_str(),
         config=msgspec.to_builtins(config),
-        data_digest=train.digest(),
+        data_digest=train.digest() + _digest(val),
     )
     objective = build_objective(config, backbone, train, terms(backbone) if terms else {})
     return Setup(objective, train, val, EncodedSamples(val, tokenizer, store), description)
+
+
+def _digest(samples: list[Sample]) -> str:
+    records = [(sample.image_id, sample.question, sample.answers) for sample in samples]
+    return hashlib.sha256(msgspec.json.encode(records)).hexdigest()
 
 
 def _read_answers(path: str) -> list[str]:

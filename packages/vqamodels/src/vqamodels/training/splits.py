@@ -2,12 +2,15 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import vqadata
 from vqadata import Sample
 from vqamodels.config import DataConfig
 
+_TEST = re.compile(r"(?<![a-z])test", re.IGNORECASE)
 _log = logging.getLogger("vqamodels")
 
 
@@ -17,11 +20,25 @@ def load_splits(config: DataConfig) -> tuple[list[Sample], list[Sample]]:
     if config.kinds is not None:
         train = _keep_kinds(train, config.kinds)
     if config.val is None:
+        if any(_TEST.search(sample.split or "") for sample in train):
+            raise ValueError(
+                f"{config.train} includes a test split; take out the training part with "
+                "`vqadata convert --split`, or give data.val if you have split it anew"
+            )
         train, val = _hold_out(train, config.holdout)
     else:
         val = list(vqadata.load(config.val))
+        if _TEST.search(Path(config.val).name) or _all_test(val):
+            raise ValueError(
+                f"{config.val} is a test split, by its name or its samples, and must not choose "
+                "checkpoints; leave out data.val to hold out training images instead"
+            )
     _check(train, val)
     return train, val
+
+
+def _all_test(samples: Sequence[Sample]) -> bool:
+    return bool(samples) and all(_TEST.search(sample.split or "") for sample in samples)
 
 
 def _keep_kinds(samples: Sequence[Sample], kinds: Sequence[str]) -> list[Sample]:
@@ -72,10 +89,4 @@ def _check(train: Sequence[Sample], val: Sequence[Sample]) -> None:
             raise ValueError(
                 f"the parent {parent!r} of the training mutant {name!r} is {place}; "
                 "split the data first, and mutate only the training part"
-            )
-    for sample in val:
-        if (sample.split or "").lower().startswith("test"):
-            raise ValueError(
-                f"the validation sample {sample.question_id!r} is from a test split, which must "
-                "not choose checkpoints; leave out data.val to hold out training images instead"
             )
