@@ -68,7 +68,7 @@ def text_row(data, count, rounds):
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     peer = partial(plain_texts, tokenizer, transformers.AutoModel.from_pretrained(name), texts)
     our_call = partial(ours, TextEncoder(Model.find(name)), texts)
-    return measure(f"BERT-base, {count} questions", count, our_call, peer, (32, 64), rounds)
+    return measure(f"BERT-base, {count} questions", count, our_call, peer, (16, 32, 64), rounds)
 
 
 def image_row(data, count, rounds):
@@ -83,7 +83,7 @@ def image_row(data, count, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--texts", type=int, default=640)
+    parser.add_argument("--texts", type=int, default=320)
     parser.add_argument("--images", type=int, default=64)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
