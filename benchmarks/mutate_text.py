@@ -26,7 +26,7 @@ def _rates(path, out):
 
 
 def speed(data, folder):
-    files = ("vqa2.jsonl", "gqa.jsonl", "clevr.jsonl", "large/vqa2_60k.jsonl.gz")
+    files = ("vqa2.jsonl", "clevr.jsonl", "large/vqa2_60k.jsonl.gz")
     print_table(
         ("file", "questions", "`mutate`, questions/s", "`mutate_dataset`, file to report"),
         (_rates(data / "questions" / name, folder / str(i)) for i, name in enumerate(files)),

@@ -86,6 +86,13 @@ def test_inputs_are_never_outputs(world, finished):
         export(finished, finished / "mutants.jsonl", "mutant")
 
 
+def test_other_files_are_not_replaced(world, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(ValueError, match="no run made it"):
+        run(world, tmp_path)
+    assert list(contents(tmp_path).values()) == [b"mine"]
+
+
 def test_each_image_is_decoded_once(world, tmp_path, monkeypatch):
     decoded, read = Counter(), files.read_image
     monkeypatch.setattr(files, "read_image", lambda path: decoded.update([path]) or read(path))

@@ -1,5 +1,6 @@
 import pytest
 
+import vqadata
 from tests.mutagen.cases import rewrites
 
 # Each is the negation of itself without the "not ".
@@ -66,6 +67,7 @@ def test_quantifiers_get_their_true_opposite(question, negated):
         ("Is it sunny?", []),
         ("Could this be a zoo?", "yes"),
         ("Has he fallen and can he get up?", "yes"),
+        ("Is the man holding the bat smiling?", "yes"),
         ("Why is it wet?", "yes"),
         ("What color is the man wearing?", "red"),
         ("How many dogs?", "2"),
@@ -81,3 +83,10 @@ def test_a_negated_colour_question_has_a_broad_label():
         rewrites("negate", "What color is the man's shirt?", "blue", effect="category") == expected
     )
     assert rewrites("negate", "What is the color of the man's shirt?", "blue") == expected
+
+
+def test_most_real_unanimous_questions_are_negated(data):
+    samples = vqadata.load(data / "questions" / "vqa2.jsonl")
+    unanimous = [sample for sample in samples if set(sample.answers) in ({"yes"}, {"no"})]
+    negated = [sample for sample in unanimous if rewrites("negate", sample.question)]
+    assert len(negated) > 0.85 * len(unanimous) > 0

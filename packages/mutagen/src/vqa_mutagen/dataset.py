@@ -78,6 +78,7 @@ def mutate_dataset(
     copies = index and not set(names) <= set(KINDS) - {"add"}
     runner = Runner(
         out,
+        outputs,
         _fingerprint(samples, annotation_files, mutations, seed),
         edits_pixels,
         index,

@@ -45,10 +45,12 @@ class _Settings(msgspec.Struct):
 class Runner:
     """One run's output folder, and what its job may draw on.
 
+    `outputs` are the files that the caller will write there once the job is done.
     `fingerprint` stands for all the inputs and settings: only an equal run is resumed.
     """
 
     out: Path
+    outputs: Sequence[Path]
     fingerprint: str
     edits_pixels: bool
     instances: Instances | None = None
@@ -105,9 +107,13 @@ class Runner:
                 leftover.unlink(missing_ok=True)
 
     def _claim_folder(self) -> None:
+        if self.out.is_file():
+            raise ValueError(f"{self.out} is a file; the output is a folder")
         path = self.out / "run.json"
         settings = msgspec.json.encode(_Settings(1, self.fingerprint)) + b"\n"
         if not path.exists():
+            if taken := [output for output in self.outputs if output.exists()]:
+                raise ValueError(f"{taken[0]} exists, and no run made it; choose another folder")
             self._journal.unlink(missing_ok=True)
             with atomic_write(path) as temporary:
                 temporary.write_bytes(settings)

@@ -43,7 +43,7 @@ ADVERBS = words("""very too quite rather almost already still just only also eve
     safely legally poorly densely primarily predominantly exactly approximately artificially
     digitally casually formally closely somewhat here now today yet soon again away together apart
     nearby indoors outdoors upside ahead underwater underground overhead downhill uphill backwards
-    sideways upright enough""")
+    sideways upright enough half""")
 
 COLORS = words("""red orange yellow green blue purple pink brown black white gray grey cyan magenta
     silver gold tan beige maroon teal turquoise violet""")

@@ -219,6 +219,19 @@ def _main_verb(tokens: Tokens, verb: int) -> int:
     raise Skip(_UNSURE)
 
 
+def _has_second_predicate(tokens: Tokens, start: int) -> bool:
+    """As in "Is the man holding the bat smiling?", where the first may describe the subject."""
+    tags, last = tokens.tags, tokens.count - 1
+    return tags[start] in (Tag.GERUND, Tag.PARTICIPLE) and any(
+        tags[i - 1] is Tag.NOUN
+        and (
+            (tags[i] is Tag.GERUND and tags[i + 1] is not Tag.NOUN)
+            or (tags[i] is Tag.ADJECTIVE and i == last)
+        )
+        for i in range(start + 2, tokens.count)
+    )
+
+
 def read_clause(tokens: Tokens, verb: int) -> Clause:
     """Splits subject from predicate. Raises `Skip` rather than guess."""
     words, subject = tokens.words, verb + 1
@@ -230,5 +243,7 @@ def read_clause(tokens: Tokens, verb: int) -> Clause:
         predicate = _main_verb(tokens, verb)
     relative = words[predicate] == "that" or words[predicate] in lexicon.SUBJECT_PRONOUNS
     if predicate >= tokens.count or (relative and predicate > subject + 1):
+        raise Skip(_UNSURE)
+    if predicate > subject + 1 and _has_second_predicate(tokens, predicate):
         raise Skip(_UNSURE)
     return Clause(verb, predicate)
