@@ -22,7 +22,7 @@ uint32_t scramble(uint64_t z) {
 
 // In bandwidths; points.h derives the first three limits.
 double grid_step(int64_t rows, int64_t width) {
-  return std::min({std::sqrt(6e-5 / width), 5e-6 * std::sqrt(rows / 2.), 3e-7 * rows, 2.5e-4});
+  return std::min({std::sqrt(6e-5 / width), 4e-6 * std::sqrt(rows / 2.), 3e-7 * rows, 2.5e-4});
 }
 
 void read_pooled(const std::vector<Matrix>& datasets, int64_t row, int64_t first, int64_t count,

@@ -8,7 +8,7 @@
 // Rounding is random and unbiased, with independent errors from row to row, duplicates included.
 // For a step of h bandwidths, d columns and at least n rows a dataset, the squared MMD then has
 //   - a relative bias of about d h^2 / 6, kept under 1e-5;
-//   - noise of deviation at most MMD h sqrt(2 / n), kept under 5e-6 MMD;
+//   - noise of deviation at most MMD h sqrt(2 / n), kept under 4e-6 MMD;
 //   - noise of deviation about 0.7 h / n even where there is no gap, kept near 2e-7.
 // The promised error is 1e-6 + 1e-4 MMD^2, which is at least 2e-5 MMD.
 #pragma once

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ _WIDEST_RATIO = 1e12
 _RESCALE = 2.0**600
 
 
-def as_bandwidths(bandwidth: object) -> list[float]:
+def as_bandwidths(bandwidth: Any) -> list[float]:
     """One or more positive, finite widths."""
     given = bandwidth.tolist() if hasattr(bandwidth, "tolist") else bandwidth
     values = given if isinstance(given, list | tuple | range) else [given]

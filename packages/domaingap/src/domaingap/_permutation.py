@@ -4,6 +4,7 @@ Units (rows, or groups of rows) are dealt at random into bundles of equal count,
 pass sums over each pair of bundles as it goes. Whole bundles are then permuted. If units are
 exchangeable, so are bundles, so the test is exact, and its statistic is the MMD of all the rows.
 Up to 512 units a dataset, a bundle is one unit and this is the textbook test.
+(Domingo-Enrich, Dwivedi and Mackey 2025, "Cheap Permutation Testing", study its power.)
 
 The few units left over, and most of a dataset that dwarfs the other, stay on their own side.
 """

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from domaingap import _permutation
-from domaingap._arrays import Floats, checked
+from domaingap._arrays import Floats, Indices, checked
 from domaingap._bandwidth import Bandwidth, resolve
 from domaingap._mmd import estimate
 from domaingap._pool import Pool
@@ -53,6 +53,10 @@ class TwoSampleResult:
     witness_y: Floats = field(repr=False)
 
 
+def _totals(bins: Indices, values: Floats) -> Floats:
+    return np.bincount(bins, values[: len(bins)]).astype(np.float64)
+
+
 class _Dataset:
     """One dataset's own block, computed once for all the pairs it is in."""
 
@@ -76,8 +80,8 @@ class _Dataset:
             rows=self.rows,
             sizes=np.bincount(bins).astype(np.float64),
             within=self._within[size][:count, :count],
-            to_own=np.bincount(bins, self.row_sums[: len(bins)]),
-            to_other=np.bincount(bins, to_other[: len(bins)]),
+            to_own=_totals(bins, self.row_sums),
+            to_other=_totals(bins, to_other),
             total=self.total,
         )
 
@@ -91,7 +95,7 @@ class _Dataset:
         count = self.units.count
         if count < 2:
             return math.inf
-        influence = np.bincount(self.units.unit, witness - witness.mean()) * 2 / self.rows
+        influence = _totals(self.units.unit, witness - witness.mean()) * 2 / self.rows
         return float(influence @ influence) * count / (count - 1)
 
     def in_row_order(self, values: Floats) -> Floats:
