@@ -66,6 +66,8 @@ def test_a_world_is_split_and_described(run, tmp_path):
         "score . r.json --json r.json",
         "convert out --to vqa --out out",
         "split-priors out/train.jsonl --out out",
+        "convert . --mutants made --out made/mutants.jsonl",
+        "score . r.json m.json --mutants made --json made/mutants.jsonl",
     ],
 )
 def test_inputs_are_never_overwritten(run, tmp_path, line):
@@ -74,6 +76,8 @@ def test_inputs_are_never_overwritten(run, tmp_path, line):
     samples = [sample(n, str(n)) for n in range(9)]
     vqadata.save(samples, "out/train.jsonl")
     vqadata.save_vqa(samples, "out")
+    vqadata.save([mutant(9001, "negate", "changes", "yes")], "made/mutants.jsonl")
+    write(tmp_path / "m.json", {"9001-negate-changes": "yes"})
     assert "is an input" in run(line, status=1)
 
 

@@ -142,3 +142,18 @@ def test_mutants():
     assert (alone.overall, alone.mutants.overall.both_right) == (33.33, None)
     with pytest.raises(ValueError, match="parent is not in the data: 2-negate"):
         vqadata.score(samples[:1], predictions, mutants=mutants)
+
+
+@pytest.mark.parametrize("column", ["pred_answer", "model_output", "Generated Text", "preds"])
+def test_the_truth_beside_a_prediction_is_not_scored(tmp_path, column):
+    record = {"question_id": 1, "answer": "cup", column: "mug", "pred_score": 0.4}
+    for content in ([record], record, {"model": "m", "results": [record]}):
+        assert vqadata.load_results(write(tmp_path / "r.json", content)) == {"1": "mug"}
+
+
+def test_two_columns_that_may_be_the_prediction(tmp_path):
+    record = {"question_id": 1, "answer": "cup"}
+    path = write(tmp_path / "r.json", [record | {"gt_answer": "mug"}])
+    assert vqadata.load_results(path) == {"1": "cup"}
+    with pytest.raises(ValueError, match="answer and llava_answer could each be"):
+        vqadata.load_results(write(path, [record | {"llava_answer": "mug"}]))

@@ -35,6 +35,7 @@ def test_csv_as_spreadsheets_save_it(tmp_path, text):
         "question,answers\nWhat?,\"['hat', 'cap']\"",
         "question,answers\nWhat?,['hat' 'cap']",
         "question,answer 1,answer 2,answer 3\nWhat?,hat,cap,",
+        "question,direct_answers\nWhat?,hat|cap",
     ],
 )
 def test_several_answers_in_csv(tmp_path, text):
@@ -65,9 +66,64 @@ def test_bad_csv_rows(tmp_path, row, message):
         vqadata.load(write(tmp_path / "d.csv", CSV + row))
 
 
-def test_a_json_list_keeps_answers_that_only_later_rows_have(tmp_path):
+def test_numbered_answers_beside_a_single_one(tmp_path):
+    def table(count):
+        header = "".join(f",answer_{n}" for n in range(count))
+        return write(tmp_path / "d.csv", f"question,answer{header}\nWhat?,hat{',cap' * count}")
+
+    assert vqadata.load(table(10))[0].answers == ["cap"] * 10
+    with pytest.raises(ValueError, match="both answer and answer_0"):
+        vqadata.load(table(4))
+    assert vqadata.load(table(4), columns={"answers": "answer"})[0].answers == ["hat"]
+
+
+def test_answers_between_commas_are_not_taken_for_one(tmp_path):
+    with pytest.raises(ValueError, match="one value or several"):
+        vqadata.load(write(tmp_path / "d.csv", 'question,answers\nWhat?,"hat,cap"'))
+    path = write(tmp_path / "d.csv", 'question,answers\nHow many?,"1,000"')
+    assert vqadata.load(path)[0].answers == ["1,000"]
+
+
+@pytest.mark.parametrize(("other", "answers"), [("", [["2"], []]), ("2.5", [["2.0"], ["2.5"]])])
+def test_counts_that_pandas_wrote_as_floats(tmp_path, other, answers):
+    path = write(tmp_path / "d.csv", f"question,answer\nHow many?,2.0\nHow far?,{other}\n")
+    assert [s.answers for s in vqadata.load(path)] == answers
+
+
+def test_columns_that_only_share_a_name_with_our_keys_go_to_meta(tmp_path):
+    (only,) = vqadata.load(write(tmp_path / "d.csv", "question,scores,program\nWhy?,0.5,count(x)"))
+    assert only.meta == {"source_scores": "0.5", "source_program": "count(x)"}
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"image": "VizWiz_val_1.jpg", "answer": "rain"},
+        {"image_index": 3, "answer": "rain"},
+        {"answers": {"answer": ["rain"], "answer_confidence": ["yes"]}},
+    ],
+)
+def test_rearranged_official_records_keep_their_id_and_answer(tmp_path, row):
+    path = write(tmp_path / "d.json", [{"question_id": 7, "question": "Why?", **row}])
+    assert [(s.question_id, s.answers) for s in vqadata.load(path)] == [("7", ["rain"])]
+
+
+def test_a_wrong_images_folder_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="holds none of the images"):
+        vqadata.load(write(tmp_path / "d.csv", CSV), images=tmp_path)
+
+
+def test_the_partial_output_of_a_killed_command_is_no_dataset(tmp_path):
+    with vqadata.atomic_write(tmp_path / "mutants.jsonl") as temporary:
+        write(temporary, {"question": "Why?"})
+        with pytest.raises(ValueError, match="no dataset was found"):
+            vqadata.load(tmp_path)
+
+
+@pytest.mark.parametrize("key", ["answer", "label"])
+def test_a_json_list_keeps_answers_that_only_later_rows_have(tmp_path, key):
     rows = [{"question_id": n, "image_id": 1, "question": "Why?"} for n in (1, 2)]
-    rows[1]["answer"] = "rain"
+    rows[1][key] = "rain"
     assert [s.answers for s in vqadata.load(write(tmp_path / "d.json", rows))] == [[], ["rain"]]
 
 

@@ -34,6 +34,11 @@ def as_text(content: bytes, path: Path) -> str:
         raise ValueError(f"{path}, line {line}: the text is not UTF-8; save it as UTF-8") from None
 
 
+def visible_files(folder: Path, pattern: str) -> list[Path]:
+    """The matches in order, less hidden ones such as the partial output of a killed command."""
+    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
+
+
 def refuse_overwrite(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]) -> None:
     """Raises ValueError if an output is one of the inputs, under any name."""
     existing = [path for path in inputs if path is not None and Path(path).exists()]

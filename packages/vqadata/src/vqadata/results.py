@@ -1,5 +1,6 @@
 """Results files: a model's answers by question id, and the evaluation servers' formats."""
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -16,17 +17,14 @@ from vqadata.sample import Sample, integer_id, integer_ids, list_ids, repeated
 SERVERS = ("vqa", "gqa", "vizwiz")
 
 _ID_NAMES = ("questionid", "qid", "id", "image")
-# A file that has both `prediction` and `answer` holds the truth in the second.
-_ANSWER_NAMES = (
-    "prediction",
-    "predictedanswer",
-    "pred",
-    "modelanswer",
-    "response",
-    "output",
-    "text",
-    "answer",
+_ANSWER_NAMES = ("answer", "response", "output", "text", "completion")
+# Beside a column with one of these names, `answer` holds the truth.
+_PREDICTION = re.compile(
+    r"pred(?:s|ictions?|icted)?|generat(?:ed|ion)"
+    r"|(?:pred|predicted|generated|gen|model|llm|vlm)(?:ans|answers?|label|output|response|text)"
+    r"|modelpred(?:iction)?|answerpred(?:iction|icted)?"
 )
+_TRUTH = re.compile(r"gt|ground|gold|true|correct|ref|expected|target|full|multiplechoice")
 
 
 class _Result(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -38,10 +36,15 @@ class _Result(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 def _columns(names: tuple[str, ...]) -> tuple[str, str]:
     plain = {plain_name(name): name for name in names}
     key = next((plain[name] for name in _ID_NAMES if name in plain), None)
-    answers = [plain[name] for name in _ANSWER_NAMES if name in plain]
+    answers = [name for name in names if _PREDICTION.fullmatch(plain_name(name))]
+    answers = answers or [
+        plain[name]
+        for name in plain
+        if name in _ANSWER_NAMES or (name.endswith("answer") and not _TRUTH.match(name))
+    ]
     if key is None or not answers:
         raise ValueError(f"a result needs question_id and answer; found {', '.join(names):.200}")
-    if len(answers) > 1 and not plain_name(answers[0]).startswith(("pred", "model")):
+    if len(answers) > 1:
         raise ValueError(f"{' and '.join(answers)} could each be the prediction; keep one")
     return key, answers[0]
 
@@ -68,9 +71,12 @@ def _read_pairs(path: Path) -> list[tuple[str, str]]:
         return collect(path, jsontext.lines(content), _pair)
     if isinstance(top, list):
         return collect(path, jsontext.numbered(top), _pair)
-    if any(plain_name(key) in _ANSWER_NAMES for key in top):
+    if any(plain_name(key) in _ID_NAMES for key in top):
         return collect(path, [("line 1", content)], _pair)
     answers = jsontext.decode(content, dict[str, Any], path)
+    lists = [value for value in answers.values() if isinstance(value, list)]
+    if len(lists) == 1 and all(isinstance(record, dict) for record in lists[0]):
+        return collect(path, jsontext.numbered(lists[0]), _pair)
     jsontext.refuse_repeated_keys(content, path)
     records = ((f"id {key}", {"id": key, "answer": value}) for key, value in answers.items())
     return collect(path, records, _pair)

@@ -18,6 +18,7 @@ from vqadata.cli.options import (
     Mutants,
     Seed,
     Split,
+    add_mutants,
     pairs,
     read,
     write_json,
@@ -46,10 +47,9 @@ def convert(
     split: Split = None,
 ) -> None:
     """Write a dataset as a sample file, or in another tool's format."""
-    loaded = read(data, annotations, column, split, images)
-    samples = vqadata.with_mutants(loaded, vqadata.load(mutants)) if mutants else loaded
+    samples = add_mutants(read(data, annotations, column, split, images), mutants)
     inside = [*out.glob("data/*.parquet"), out / "questions.json", out / "annotations.json"]
-    vqadata.refuse_overwrite([out, *inside], [*loaded.files, mutants])
+    vqadata.refuse_overwrite([out, *inside], samples.files)
     if to is Format.SAMPLES:
         vqadata.save(samples, out)
     elif to is Format.VQA:
@@ -78,11 +78,9 @@ def score(
     split: Split = None,
 ) -> None:
     """Score a model's answers, and its robustness to mutants."""
-    samples = read(data, annotations, column, split)
-    mutated = vqadata.load(mutants) if mutants else None
-    predictions = vqadata.load_results(*results)
-    report = vqadata.score(samples, predictions, metric, mutants=mutated, seed=seed)
-    write_json(report, json, *samples.files, *results, mutants)
+    samples = add_mutants(read(data, annotations, column, split), mutants)
+    report = vqadata.score(samples, vqadata.load_results(*results), metric, seed=seed)
+    write_json(report, json, *samples.files, *results)
     tables.print_report(report)
 
 
@@ -169,11 +167,10 @@ def split_priors(
     split: Split = None,
 ) -> None:
     """Split a dataset so that test has other answer priors, as VQA-CP does."""
-    loaded = read(data, annotations, column, split, images)
-    samples = vqadata.with_mutants(loaded, vqadata.load(mutants)) if mutants else loaded
+    samples = add_mutants(read(data, annotations, column, split, images), mutants)
     parts = vqadata.split_priors(samples, seed, test_share=test_share, val_share=val_share)
     paths = {name: out / f"{name}.jsonl" for name in parts}
-    vqadata.refuse_overwrite(paths.values(), [*loaded.files, mutants])
+    vqadata.refuse_overwrite(paths.values(), samples.files)
     vqadata.save_all({paths[name]: part for name, part in parts.items()})
     seen = vqadata.build_vocabulary(parts["train"])
 

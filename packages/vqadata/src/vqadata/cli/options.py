@@ -51,7 +51,15 @@ def read(
     return samples
 
 
-def write_json(result: object, path: Path | None, *inputs: Path | None) -> None:
+def add_mutants(samples: vqadata.Samples, path: Path | None) -> vqadata.Samples:
+    """The samples with the mutants at `path` among them, and the files of both."""
+    if path is None:
+        return samples
+    mutants = read(path)
+    return vqadata.Samples(vqadata.with_mutants(samples, mutants), samples.files + mutants.files)
+
+
+def write_json(result: object, path: Path | None, *inputs: Path) -> None:
     if path is not None:
         vqadata.refuse_overwrite([path], inputs)
         with vqadata.atomic_write(path) as temporary:

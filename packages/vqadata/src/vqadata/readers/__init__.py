@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from vqadata.files import PathLike
+from vqadata.files import PathLike, visible_files
 from vqadata.readers import cocoqa, jsontext, official, parquet, samplefile, table, vqa
 from vqadata.readers.records import collect
 from vqadata.readers.source import Source
@@ -44,7 +44,7 @@ def _read_list(
         if {"question", "image_index"} <= first.keys():
             return official.read_clevr(source, records)
         vizwiz = "answerable" in first or str(first.get("image")).startswith("VizWiz_")
-        if vizwiz and "image" in first and "image_id" not in first:
+        if vizwiz and "image" in first and not {"image_id", "answer"} & first.keys():
             return official.read_vizwiz(source, records)
         if {"question_id", "answers"} <= first.keys() and "question" not in first:
             return vqa.read_annotations(source)
@@ -76,7 +76,7 @@ def _read_folder(source: Source) -> list[Sample]:
     if cocoqa.split_folders(source.path):
         return cocoqa.read_cocoqa(source)
     for pattern in ("samples.jsonl*", "*questions*.json*", "*.jsonl*", "*.csv"):
-        if files := sorted(source.path.glob(pattern)):
+        if files := visible_files(source.path, pattern):
             if len(files) > 1:
                 names = list_ids([file.name for file in files])
                 raise ValueError(f"{source.path} holds several datasets; name one of {names}")
@@ -115,7 +115,7 @@ def _check(source: Source, samples: list[Sample]) -> None:
         )
     if source.annotations and source.annotations not in source.files:
         raise ValueError(f"{source.path} is not a VQA questions file, so it takes no annotations")
-    if source.images and not any(sample.image for sample in samples):
+    if source.images and not any(s.image and Path(s.image).exists() for s in samples):
         raise ValueError(f"{source.images} holds none of the images of {source.path}")
 
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from vqadata.sample import list_ids, repeated
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50
-_WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")  # how pandas writes integers in a column with gaps
+_WHOLE_NUMBER = re.compile(r"(?:\d+(?:\.0)?)?")
 
 
 def plain_name(column: str) -> str:
@@ -32,7 +32,14 @@ def _find_header(text: str, known: Collection[str]) -> tuple[int, str] | None:
     return found
 
 
-def csv_rows(content: bytes, path: Path, known: Collection[str]) -> Iterator[tuple[str, Record]]:
+def _restore_integers(records: list[Record], column: str) -> None:
+    """Undoes the "2.0" that pandas writes in a column of integers with gaps."""
+    if all(_WHOLE_NUMBER.fullmatch(record[column]) for record in records):
+        for record in records:
+            record[column] = record[column].removesuffix(".0")
+
+
+def csv_rows(content: bytes, path: Path, known: Collection[str]) -> list[tuple[str, Record]]:
     """Each row under the header's names, after its place. `known` holds expected plain names."""
     text = as_text(content, path)
     if not text.strip():
@@ -51,7 +58,7 @@ def csv_rows(content: bytes, path: Path, known: Collection[str]) -> Iterator[tup
         if twice := repeated([name.lower() for name in header if name]):
             raise ValueError(f"{path}: the header repeats the column {list_ids(twice)}")
         width = max(at for at, name in enumerate(header, 1) if name)
-        id_columns = [at for at, name in enumerate(header) if plain_name(name).endswith("id")]
+        rows = []
         for row in reader:
             cells = [cell.strip() for cell in row]
             if not any(cells) or cells == header:
@@ -62,8 +69,9 @@ def csv_rows(content: bytes, path: Path, known: Collection[str]) -> Iterator[tup
                     f"{path}, {place}: {len(cells)} cells under a header of {len(header)}; the "
                     f"row is truncated, or a cell holds {separator!r} without quotes"
                 )
-            for at in id_columns:
-                cells[at] = _WHOLE_NUMBER.sub(r"\1", cells[at])
-            yield place, {name: cell for name, cell in zip(header, cells, strict=False) if name}
+            rows.append((place, {k: cell for k, cell in zip(header, cells, strict=False) if k}))
     except csv.Error as error:
         raise ValueError(f"{path}, line {skipped + reader.line_num}: bad CSV: {error}") from None
+    for name in filter(None, header):
+        _restore_integers([record for _, record in rows], name)
+    return rows

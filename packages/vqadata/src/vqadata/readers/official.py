@@ -56,6 +56,7 @@ def read_clevr(source: Source, questions: list[msgspec.Raw]) -> list[Sample]:
 
     def convert(record: Record) -> Sample:
         record.setdefault("question_index", next(positions))
+        record["question_index"] = record.get("question_id", record["question_index"])
         _rename(record, question_id="question_index", image_id="image_index", answers="answer")
         record["image"] = images.find(PurePosixPath(record.get("image_filename", "")).stem)
         if steps := record.get("program"):

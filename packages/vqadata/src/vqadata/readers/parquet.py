@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from vqadata.files import visible_files
 from vqadata.readers.records import Record
 from vqadata.readers.source import Source
 from vqadata.readers.table import RowReader
@@ -34,9 +35,9 @@ def _split_of(shard: Path) -> str | None:
 
 
 def find_shards(folder: Path) -> list[Path]:
-    """The Parquet files in a folder and two levels below it, with none missing from a series."""
-    found = (path for depth in range(3) for path in folder.glob("*/" * depth + "*.parquet"))
-    return sorted(path for path in found if not path.name.startswith("."))
+    """The Parquet files in a folder and two levels below it."""
+    patterns = ("*.parquet", "*/*.parquet", "*/*/*.parquet")
+    return [path for pattern in patterns for path in visible_files(folder, pattern)]
 
 
 def _refuse_gaps(shards: list[Path]) -> None:

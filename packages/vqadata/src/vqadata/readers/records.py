@@ -41,6 +41,8 @@ def to_sample(record: Record) -> Sample:
         if not fields.get(key):
             raise ValueError(f"{key} is missing or empty")
     answers = fields.get("answers", [])
+    if isinstance(answers, dict):  # Hugging Face turns a list of records into a record of lists
+        answers = answers["answer"]
     if not isinstance(answers, list):
         answers = [answers]
     if answers and isinstance(answers[0], dict):

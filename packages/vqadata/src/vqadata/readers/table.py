@@ -21,12 +21,17 @@ _NAMES = {
     "question_id": ("questionid", "qid", "qaid", "id"),
     "image_id": ("imageid", "imgid"),
     "question": ("question", "questiontext", "query"),
-    "answers": ("answers", "answer", "multiplechoiceanswer", "label"),
+    "answers": (
+        *("answers", "directanswers", "gtanswers"),
+        *("answer", "multiplechoiceanswer", "gtanswer", "groundtruth", "label"),
+    ),
     "image": ("image", "imagepath", "imagefile", "imagefilename", "imagename", "filename", "img"),
     "choices": ("choices", "multiplechoices", "options"),
 }
 _NUMBERED_ANSWER = re.compile(r"answer\d+")
+_ANNOTATORS = 10
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+_LISTING_COMMA = re.compile(r",(?!\d{3}\b)")
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d+")
 
 
@@ -54,7 +59,7 @@ def _list_in_cell(cell: str) -> list[Any]:
     """A list written as JSON, as Python or numpy print one, or with | or ; between its items."""
     if not (cell.startswith("[") and cell.endswith("]")):
         items = [item.strip() for item in cell.split("|" if "|" in cell else ";")]
-        if len(items) == 1 and cell.count(",") >= 3:
+        if len(items) == 1 and _LISTING_COMMA.search(cell):
             raise ValueError(f"{cell!r:.60} may be one value or several; separate them with |")
         return list(filter(None, items))
     try:
@@ -86,7 +91,17 @@ class RowReader:
         matched = _match_columns(names, self._source.columns)
         spare = [name for name in names if name not in matched]
         numbered = [name for name in spare if _NUMBERED_ANSWER.fullmatch(plain_name(name))]
-        plural = any(v == "answers" and plain_name(k).endswith("s") for k, v in matched.items())
+        column = next((name for name in matched if matched[name] == "answers"), "")
+        plural = plain_name(column).endswith("s")
+        if plural or "answers" in self._source.columns:
+            numbered = []
+        elif len(numbered) >= _ANNOTATORS:  # they outrank the one answer that sums them up
+            matched.pop(column, None)
+        elif numbered and column:
+            raise ValueError(
+                f"both {column} and {numbered[0]} may hold answers; remove the first, or choose it "
+                f"with --column answers={column}"
+            )
         keys = [matched.get(name, f"source_{name}" if name in FIELDS else name) for name in names]
         return keys, numbered, plural
 
@@ -117,15 +132,19 @@ class RowReader:
             if _ROUNDED_ID.fullmatch(str(record.get(key))):
                 raise ValueError(f"{key} {record[key]} was rounded; format the column as text")
         record.setdefault("split", split)
-        if numbered and "answers" not in keys:
-            record["answers"] = [record.pop(name) for name in numbered if name in record]
+        if numbered:
+            cells = [record.pop(name, None) for name in numbered]
+            record["answers"] = [cell for cell in cells if cell is not None]
         for key in ("answers", "choices"):
             cell = record.get(key)
             if isinstance(cell, str) and (plural or key == "choices" or cell[:2] in ("['", '["')):
                 record[key] = _list_in_cell(cell)
         for key in ("scores", "meta", "program", "mutation"):
-            if isinstance(record.get(key), str):
-                record[key] = msgspec.json.decode(record[key])
+            cell = record.get(key)
+            if isinstance(cell, str) and cell.startswith(("{", "[")):
+                record[key] = msgspec.json.decode(cell)
+            elif isinstance(cell, str | int | float):  # the user's own column of that name
+                record[f"source_{key}"] = record.pop(key)
         if isinstance(record.get("scores"), dict):  # Arrow gives every row the others' keys
             record["scores"] = {k: v for k, v in record["scores"].items() if v is not None}
         self._place_image(record)

@@ -28,6 +28,14 @@ class _Question(msgspec.Struct, gc=False):
     mutation: dict[str, Any] | None = None
 
 
+class _OnlyQuestion(_Question, forbid_unknown_fields=True):
+    pass
+
+
+class _OnlyQuestions(msgspec.Struct):
+    questions: list[_OnlyQuestion]
+
+
 class _Answer(msgspec.Struct, gc=False):
     answer: str
     answer_confidence: str = ""
@@ -73,7 +81,13 @@ def holds_questions(source: Source, first: Set[str], content: bytes) -> bool:
         return False
     if source.annotations or _partner(source.path, "questions", "annotations"):
         return True
-    return first <= {*_Question.__struct_fields__} and b'"answer' not in content
+    if not first <= {*_Question.__struct_fields__}:
+        return False
+    try:  # a table's later rows may have columns, such as answers, that its first lacks
+        msgspec.json.decode(content, type=list[_OnlyQuestion] | _OnlyQuestions)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return False
+    return True
 
 
 def _partner(path: Path, own: str, other: str) -> Path | None:
