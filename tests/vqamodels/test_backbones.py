@@ -58,6 +58,7 @@ def test_each_side_is_represented_without_the_other(model):
         ("updown", {}, "unknown model 'updown'"),
         ("updn", {"widht": 3}, "no option 'widht'"),
         ("updn", {"width": "wide"}, "option 'width' of updn: Expected `int`"),
+        ("lxmert", {"cross_layers": 0}, "Expected `int` >= 1"),
         ("updn", {"pretrained": "x"}, "no pretrained weights"),
         ("pathlib:Path", {}, "not a subclass"),
         ("no_such_module:Model", {}, "cannot import"),

@@ -58,6 +58,12 @@ def test_a_tsv_file_needs_a_name(command, tmp_path):
     assert command(*arguments, "--name", "bottom-up")[:2] == (0, "imported 1 images\n")
 
 
+def test_a_tsv_of_questions_is_a_dataset(command, toy, tmp_path):
+    (tmp_path / "q.tsv").write_text(f"question\tanswer\timage\nIs it red?\tyes\t{toy}/0.png\n")
+    arguments = [tmp_path / "q.tsv", "--out", tmp_path / "store", "--extractor", EXTRACTOR]
+    assert command("features", *arguments)[1].startswith("extracted 1 images")
+
+
 def test_help_imports_no_torch():
     check = "import sys, vqamodels.cli; vqamodels.list_models(); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

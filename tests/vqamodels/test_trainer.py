@@ -140,8 +140,8 @@ def test_another_run_never_overwrites_a_folder(toy, tmp_path):
     with pytest.raises(ValueError, match="differs in the data"):
         vqamodels.train(configure(toy, out, data={"val": str(tmp_path / "fewer.jsonl")}))
     (out / "last.safetensors").unlink()
-    with pytest.raises(ValueError, match="already holds"):
-        vqamodels.train(configure(toy, out))
+    with pytest.raises(ValueError, match="differs in training"):
+        vqamodels.train(configure(toy, out, training={"steps": 7}))
     assert (out / "best.safetensors").read_bytes() == before
 
 

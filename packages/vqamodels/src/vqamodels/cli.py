@@ -12,6 +12,7 @@ from typer import Argument, Option
 import vqadata
 import vqamodels
 from vqadata.command import create_app, printable, run
+from vqamodels.ranks import rank
 
 if TYPE_CHECKING:
     from vqamodels.features.extractors import Extractor
@@ -48,7 +49,9 @@ def features(
     batch_size: Annotated[int, Option(min=1, help="Images a forward pass.")] = 16,
 ) -> None:
     """Fill a feature store. Run it again to resume, or under torchrun to share the work."""
-    tables = [path for path in data if ".tsv" in path.name.lower()]
+    from vqamodels.features.tsv import is_feature_tsv
+
+    tables = list(filter(is_feature_tsv, data))
     if tables:
         if len(tables) < len(data) or extractor or regions or images:
             raise ValueError("TSV files are imported on their own, with only --out and --name")
@@ -82,7 +85,7 @@ def train(
     if seed is not None:
         overrides["seed"] = seed
     loaded = vqamodels.load_config(config, overrides)
-    first = os.environ.get("RANK", "0") == "0"
+    first = rank() == 0
     if first:
         logging.getLogger("vqamodels").addHandler(_StderrHandler())
         logging.getLogger("vqamodels").setLevel(logging.INFO)

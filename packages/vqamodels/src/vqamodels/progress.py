@@ -1,9 +1,9 @@
 """Progress bars, drawn on stderr by the first process and only on a terminal."""
 
-import os
-
 from rich import progress
 from rich.console import Console
+
+from vqamodels.ranks import rank
 
 
 def progress_bar() -> progress.Progress:
@@ -15,5 +15,5 @@ def progress_bar() -> progress.Progress:
         progress.TimeRemainingColumn(),
         console=console,
         transient=True,
-        disable=not console.is_terminal or os.environ.get("RANK", "0") != "0",
+        disable=not console.is_terminal or rank() > 0,
     )

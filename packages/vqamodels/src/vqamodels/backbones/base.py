@@ -1,9 +1,14 @@
 """The contract between a backbone and everything that attaches to it."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
+from msgspec import Meta
 from torch import Tensor, nn
+
+# For options: `create_model` checks them against their annotations.
+Size = Annotated[int, Meta(ge=1)]
+Rate = Annotated[float, Meta(ge=0, lt=1)]
 
 
 class Inputs(NamedTuple):

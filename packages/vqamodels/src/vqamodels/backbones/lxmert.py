@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor
 from transformers import AutoConfig, BertModel, LxmertConfig, LxmertModel
 
-from vqamodels.backbones.base import Backbone, Features, Inputs
+from vqamodels.backbones.base import Backbone, Features, Inputs, Rate, Size
 from vqamodels.backbones.layers import masked_mean, two_layer_head
 from vqamodels.hub import load_pretrained
 
@@ -23,18 +23,16 @@ class Lxmert(Backbone):
         num_answers: int,
         vocab_size: int,
         feature_dim: int,
-        width: int = 768,
-        heads: int = 12,
-        feed_forward: int = 3072,
-        language_layers: int = 9,
-        region_layers: int = 5,
-        cross_layers: int = 5,
-        positions: int = 512,
-        dropout: float = 0.1,
+        width: Size = 768,
+        heads: Size = 12,
+        feed_forward: Size = 3072,
+        language_layers: Size = 9,
+        region_layers: Size = 5,
+        cross_layers: Size = 5,
+        positions: Size = 512,
+        dropout: Rate = 0.1,
     ) -> None:
         super().__init__()
-        if min(language_layers, region_layers, cross_layers) < 1:
-            raise ValueError("LXMERT needs at least one layer of each kind")
         self.fused_dim = self.question_dim = width
         config = LxmertConfig(
             vocab_size=vocab_size,

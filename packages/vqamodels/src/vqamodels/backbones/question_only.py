@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from vqamodels.backbones.base import Backbone, Features, Inputs
+from vqamodels.backbones.base import Backbone, Features, Inputs, Size
 from vqamodels.backbones.layers import QuestionEncoder, two_layer_head
 
 
@@ -15,8 +15,8 @@ class QuestionOnly(Backbone):
         num_answers: int,
         vocab_size: int,
         feature_dim: int,
-        width: int = 1024,
-        word_dim: int = 300,
+        width: Size = 1024,
+        word_dim: Size = 300,
     ) -> None:
         super().__init__()
         self.fused_dim = self.question_dim = width

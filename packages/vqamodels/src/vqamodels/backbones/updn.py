@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vqamodels.backbones.base import Backbone, Features, Inputs
+from vqamodels.backbones.base import Backbone, Features, Inputs, Rate, Size
 from vqamodels.backbones.layers import QuestionEncoder
 
 
@@ -31,9 +31,9 @@ class UpDn(Backbone):
         num_answers: int,
         vocab_size: int,
         feature_dim: int,
-        width: int = 1024,
-        word_dim: int = 300,
-        dropout: float = 0.5,
+        width: Size = 1024,
+        word_dim: Size = 300,
+        dropout: Rate = 0.5,
     ) -> None:
         super().__init__()
         self.fused_dim = self.question_dim = width

@@ -1,6 +1,5 @@
 """Filling a store from image files."""
 
-import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from vqadata.files import PathLike
 from vqamodels.features.extractors import Extractor, open_image
 from vqamodels.features.store import StoreWriter, content_key
 from vqamodels.progress import progress_bar
+from vqamodels.ranks import own_share
 
 
 class Extraction(NamedTuple):
@@ -31,8 +31,7 @@ def extract_features(
     """
     if batch_size < 1:
         raise ValueError(f"the batch size must be positive, got {batch_size}")
-    paths = sorted({image_file(sample) for sample in samples})
-    paths = paths[int(os.environ.get("RANK", "0")) :: int(os.environ.get("WORLD_SIZE", "1"))]
+    paths = list(own_share(sorted({image_file(sample) for sample in samples})))
     added = 0
     failures: list[str] = []
     with (

@@ -10,11 +10,20 @@ from numpy.typing import NDArray
 from vqadata.files import PathLike
 from vqamodels.features.store import ExtractorInfo, StoreWriter, id_key
 from vqamodels.progress import progress_bar
+from vqamodels.ranks import own_share
 
 # Columns of (width, height). Bottom-up: id, width, height, count, boxes, features.
 # LXMERT: id, height, width, four columns of labels, count, boxes, features.
 _SIZE_COLUMNS = {6: (1, 2), 10: (2, 1)}
 _HEADER_NAMES = ("image_id", "img_id")
+
+
+def is_feature_tsv(path: Path) -> bool:
+    """Whether a file is a TSV of features, and not a table of questions."""
+    if ".tsv" not in path.name.lower():
+        return False
+    with path.open("rb") as stream:
+        return b"question" not in stream.read(1024).lower()
 
 
 def import_tsv(path: PathLike, out: PathLike, *, name: str) -> int:
@@ -29,7 +38,7 @@ def import_tsv(path: PathLike, out: PathLike, *, name: str) -> int:
         progress_bar() as bar,
         bar.open(Path(path), "rb", description="importing") as stream,
     ):
-        for number, line in enumerate(stream, 1):
+        for number, line in own_share(enumerate(stream, 1)):
             try:
                 fields = line.decode("utf-8-sig").strip().split("\t")
                 if fields == [""] or fields[0].lower() in _HEADER_NAMES:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from vqamodels.checkpoint import Description, Progress, load_checkpoint, save_checkpoint, section
 
@@ -37,20 +37,10 @@ def restore_state(
     scaler: Any,
 ) -> Progress:
     """Loads the run saved at `path`, which must be the one that `description` describes."""
-    saved, tensors = load_checkpoint(path)
-    saved.extractor.require_same(description.extractor, path, "the feature store")
-    before, now = _flatten(saved.config), _flatten(description.config)
-    changed = [key for key in before if key not in _FREE and before[key] != now.get(key)]
-    if saved.data_digest != description.data_digest:
-        changed.append("the data")
+    saved, tensors = load_own_checkpoint(path, description)
     weights = {name: value for name, value in tensors.items() if not name.startswith("optimizer.")}
-    if not changed and weights.keys() != model.state_dict().keys():
-        changed.append("the model's parts")
-    if changed:
-        raise ValueError(
-            f"{path.parent} holds another run, which differs in {', '.join(changed)}; "
-            "choose another `out`, or delete that folder"
-        )
+    if weights.keys() != model.state_dict().keys():
+        raise ValueError(f"{path.parent} holds a run with other terms; choose another `out`")
     model.load_state_dict(weights)
     names = {parameter: name for name, parameter in model.named_parameters()}
     ordered = [names[p] for group in optimizer.param_groups for p in group["params"]]
@@ -61,6 +51,24 @@ def restore_state(
     if scaler and saved.scaler:
         scaler.load_state_dict(saved.scaler)
     return saved.progress
+
+
+def load_own_checkpoint(
+    path: Path, description: Description
+) -> tuple[Description, dict[str, Tensor]]:
+    """`load_checkpoint`, but a checkpoint of any other run than the one described is an error."""
+    saved, tensors = load_checkpoint(path)
+    saved.extractor.require_same(description.extractor, path, "the feature store")
+    before, now = _flatten(saved.config), _flatten(description.config)
+    changed = [key for key in before if key not in _FREE and before[key] != now.get(key)]
+    if saved.data_digest != description.data_digest:
+        changed.append("the data")
+    if changed:
+        raise ValueError(
+            f"{path.parent} holds another run, which differs in {', '.join(changed)}; "
+            "choose another `out`, or delete that folder"
+        )
+    return saved, tensors
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

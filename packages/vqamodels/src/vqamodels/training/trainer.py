@@ -20,7 +20,7 @@ from vqamodels.config import Config, TrainingConfig
 from vqamodels.heads.term import Batch
 from vqamodels.prediction.trained import choose_answers
 from vqamodels.progress import progress_bar
-from vqamodels.training.resume import restore_state, save_state
+from vqamodels.training.resume import load_own_checkpoint, restore_state, save_state
 from vqamodels.training.sampler import PairSampler, prefetch
 from vqamodels.training.setup import TermFactory, set_up
 
@@ -58,9 +58,8 @@ class Trainer:
         self.sampler = PairSampler(
             setup.train.parents, self.settings.batch_size, config.seed, weights
         )
-        self.steps = self.settings.steps or self.sampler.steps_per_epoch * (
-            self.settings.epochs or 1
-        )
+        epochs = self.settings.epochs or 1
+        self.steps = self.settings.steps or epochs * self.sampler.steps_per_epoch
         setup.objective.to(accelerator.device)
         self.parameters = [p for p in setup.objective.parameters() if p.requires_grad]
         optimizer = _optimizer(self.parameters, self.settings)
@@ -70,7 +69,7 @@ class Trainer:
             self.progress = restore_state(self.out / LAST, setup.description, *self._state)
             _log.info("resuming after step %d of %d", self.progress.step, self.steps)
         elif (self.out / BEST).exists():
-            raise ValueError(f"{self.out} already holds {BEST}; choose another `out`, or delete it")
+            load_own_checkpoint(self.out / BEST, setup.description)  # never replace another's
         accelerator.wait_for_everyone()
         self.objective, self.optimizer = accelerator.prepare(setup.objective, optimizer)
         self._losses: list[Tensor] = []
@@ -79,8 +78,6 @@ class Trainer:
     def run(self) -> TrainingResult:
         settings, accelerator = self.settings, self.accelerator
         validate_every = settings.validate_every or self.sampler.steps_per_epoch
-        if self.progress.step == 0:
-            self._save(validating=False)  # marks the folder as this run's
         accelerator.init_trackers("logs")
         try:
             with progress_bar() as bar:
