@@ -27,7 +27,7 @@ from vqamodels.tensorfile import open_tensors, write_tensors
 FORMAT = 1
 _SHARD_BYTES = 256 << 20
 _SHARD_SECONDS = 120  # the most work that a killed extraction loses
-_RESIDENT_BYTES = 128 << 20  # mapped pages are handed back after this much has been read
+_RESIDENT_BYTES = 128 << 20  # a larger store hands its pages back after each read
 _COCO_NAME = re.compile(r"COCO_(?:train|val|test)\d{4}_0*(\d+)")
 
 
@@ -121,7 +121,8 @@ class FeatureStore:
         self._shard = np.repeat(np.arange(len(sizes)), sizes)[kept]
         self._start = np.concatenate([shard.offsets[:-1] for shard in self._shards])[kept]
         self._count = np.concatenate([np.diff(shard.offsets) for shard in self._shards])[kept]
-        self._read_bytes = 0
+        size = sum(len(shard.map) for shard in self._shards)
+        self._release = size > _RESIDENT_BYTES and hasattr(mmap, "MADV_DONTNEED")
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -159,17 +160,10 @@ class FeatureStore:
             shard, chosen = self._shards[number], shards == number
             features[chosen] = shard.features.take(rows[chosen], axis=0)
             boxes[chosen] = shard.boxes.take(rows[chosen], axis=0)
-        features[~mask], boxes[~mask] = 0, 0
-        self._release_pages(features.nbytes)
-        return Regions(features, boxes, mask)
-
-    def _release_pages(self, just_read: int) -> None:
-        # Pages stay in the system's cache, but no longer count as this process's memory.
-        self._read_bytes += just_read
-        if self._read_bytes > _RESIDENT_BYTES and hasattr(mmap, "MADV_DONTNEED"):
-            self._read_bytes = 0
-            for shard in self._shards:
+            if self._release:  # the pages stay in the system's cache, but leave this process
                 shard.map.madvise(mmap.MADV_DONTNEED)
+        features[~mask], boxes[~mask] = 0, 0
+        return Regions(features, boxes, mask)
 
 
 def storable(features: ArrayLike, boxes: ArrayLike) -> Regions:
