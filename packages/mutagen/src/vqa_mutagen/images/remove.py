@@ -1,6 +1,7 @@
 """`remove`: inpaint instances away (MUTANT, section 3.1)."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -48,20 +49,18 @@ class Remove:
             raise Skip("there is nothing to remove")
         if not found.instances:
             raise Skip("what people saw is not annotated")
-        layout, total = Layout.of(case), len(found.instances)
+        total = len(found.instances)
         if found.exact and total <= _MAX_COUNT:
-            real = _some(case, found, layout, most=total)
+            real, sham = _some(case, found.instances)
             answer = str(total - sum(each in real.removed for each in found.instances))
         else:
-            real = _all(case, found, layout)
+            real, sham = _all(case, found)
             answer = "no" if found.ask.kind == "exist" else "0"
-        sham = holes.sham(layout, real)
         yield self._edit(case, real, answer)
         yield self._edit(case, sham)
         if found.ask.kind == "exist" and found.ask.plain and total > 1:
-            largest = max(found.instances, key=lambda each: each.area)
-            rest = [each for each in found.instances if each is not largest]
-            yield self._edit(case, _some(case, found._replace(instances=rest), layout, total - 1))
+            all_but_the_largest = sorted(found.instances, key=lambda each: each.area)[:-1]
+            yield self._edit(case, _some(case, all_but_the_largest)[0])
 
     def _bystander(self, case: Case) -> Iterator[Edit]:
         matter = relevant(case)
@@ -99,28 +98,28 @@ class Remove:
         return pixels
 
 
-def _checked(case: Case, found: Tally, layout: Layout, targets: list[Instance]) -> Holes:
-    """The holes for these targets, if they harm nothing else that the question needs."""
-    plan = holes.removal(layout, targets)
+def _paired(case: Case, targets: list[Instance]) -> tuple[Holes, Holes]:
+    """The holes for these targets and their sham, if nothing that the question needs is harmed."""
+    layout = Layout.of(case)
+    plan = holes.removal(layout, sorted(targets, key=layout.objects.index))
     harmed = plan.damaged + plan.removed[len(targets) :]
     if any(each.category in case.question.critical for each in harmed):
         raise Skip("the hole would harm another object that matters")
-    return plan
+    return plan, holes.sham(layout, plan)
 
 
-def _some(case: Case, found: Tally, layout: Layout, most: int) -> Holes:
-    """The holes for a random choice of one to `most` of the instances."""
-    for attempt in range(_ATTEMPTS):
-        size = 1 if attempt >= _ATTEMPTS // 2 else case.random.randint(1, most)
-        chosen = sorted(case.random.sample(range(len(found.instances)), size))
-        try:
-            return _checked(case, found, layout, [found.instances[i] for i in chosen])
-        except Skip as skip:
-            reason = skip
-    raise reason
+def _some(case: Case, instances: list[Instance]) -> tuple[Holes, Holes]:
+    """The holes for a random choice of the instances or, failing that, for any single one."""
+    random, total = case.random, len(instances)
+    choices = [random.sample(instances, random.randint(1, total)) for _ in range(3)]
+    *choices, last = choices + [[each] for each in random.sample(instances, total)]
+    for targets in choices:
+        with suppress(Skip):
+            return _paired(case, targets)
+    return _paired(case, last)
 
 
-def _all(case: Case, found: Tally, layout: Layout) -> Holes:
+def _all(case: Case, found: Tally) -> tuple[Holes, Holes]:
     """The holes that leave none, for when it is not known which instances people meant."""
     ask, total = found.ask, len(found.instances)
     if ask.kind == "count" and (ask.plain or int(found.answer) > total):
@@ -131,7 +130,7 @@ def _all(case: Case, found: Tally, layout: Layout) -> Holes:
         raise Skip("the word covers things that are not annotated")
     if case.question.vocabulary.touched(ask.condition) & ask.mention.categories:
         raise Skip("the question describes one instance by another")
-    return _checked(case, found, layout, found.instances)
+    return _paired(case, found.instances)
 
 
 def _bystanders(case: Case, matter: set[str]) -> list[Instance]:
