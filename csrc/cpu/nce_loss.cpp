@@ -101,11 +101,12 @@ class Nce {
   }
 
   void compute_logits(const Block& block, float* peaks, float* sums) const {
+    kernels().dot(by_rows(answer(block.first), p_.width), by_panels(panels_.get(), p_.width),
+                  p_.width, block.tile, false);
+    // After the product, which has hidden the wait for these rows behind its arithmetic.
     for (int64_t a = block.first; top_ == 0 && a < block.first + block.tile.rows; ++a) {
       answer_scales_[a] = inverse_norm(kernels().squared_norm(answer(a), p_.width));
     }
-    kernels().dot(by_rows(answer(block.first), p_.width), by_panels(panels_.get(), p_.width),
-                  p_.width, block.tile, false);
     kernels().logits(block.tile, &answer_scales_[block.first], logit_scale(p_), peaks, sums);
   }
 

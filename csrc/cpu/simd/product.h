@@ -16,18 +16,21 @@ constexpr int64_t kDepthBytes = 640;
 struct Dot {
   using T = float;
   static constexpr int kVectors = 3;
+  static constexpr bool kStreams = true;  // `a` may be a caller's matrix, far larger than cache
   TILES_INLINE Floats step(Floats sum, Floats a, Floats b) { return sum + a * b; }
 };
 
 struct GridDot {
   using T = uint32_t;
   static constexpr int kVectors = kBytes == 64 ? 3 : 2;  // the others need a spare register
+  static constexpr bool kStreams = false;
   TILES_INLINE Words step(Words sum, Words a, Words b) { return add_pair_products(sum, a, b); }
 };
 
 struct SquaredDistance {
   using T = double;
   static constexpr int kVectors = kRegisters == 32 ? 3 : 2;
+  static constexpr bool kStreams = false;
   TILES_INLINE Doubles step(Doubles sum, Doubles a, Doubles b) { return sum + (a - b) * (a - b); }
 };
 
@@ -56,6 +59,9 @@ __attribute__((noinline)) void multiply_columns(const Operand<T> a, const Operan
 #pragma GCC unroll 3
       for (int v = 0; v < Vectors; ++v) sums[r][v] = Vector<T>{};
     }
+    // A narrow product uses each item too few times to hide the wait for the next block's.
+    const T* const ahead = first + 2 * kRows * a.item;
+    const int64_t pace = a.step == 1 ? kRows : 1;
     int64_t in_a = 0, in_b = 0;
     const int64_t end = depth * b.step;
     do {
@@ -68,6 +74,7 @@ __attribute__((noinline)) void multiply_columns(const Operand<T> a, const Operan
 #pragma GCC unroll 3
         for (int v = 0; v < Vectors; ++v) sums[r][v] = Op::step(sums[r][v], left, right[v]);
       }
+      if constexpr (Op::kStreams && Vectors == 2) __builtin_prefetch(ahead + in_a * pace);
       in_a += a.step;
     } while ((in_b += b.step) != end);
 
