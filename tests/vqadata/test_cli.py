@@ -91,3 +91,18 @@ def test_an_error_is_one_line(tmp_path):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1
     assert result.stderr == "error: absent.json: No such file or directory\n"
+
+
+def test_splits_exported_to_one_hugging_face_folder_are_all_kept(run):
+    pytest.importorskip("pyarrow")
+    for key, name in enumerate(["train", "test"]):
+        vqadata.save([sample(key, name, split="train2014")], f"{name}.jsonl")
+        run(f"convert {name}.jsonl --to huggingface --out hub")
+    assert len(vqadata.load("hub")) == 2
+    assert "test 100%" in run("stats hub --split test")
+
+
+def test_a_sample_file_cannot_take_another_format_s_name(run, tmp_path):
+    vqadata.save([sample(1, "cup")], "s.jsonl")
+    assert "JSON Lines" in run("convert s.jsonl --out s.csv", status=1)
+    assert [path.name for path in tmp_path.iterdir()] == ["s.jsonl"]

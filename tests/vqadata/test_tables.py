@@ -5,6 +5,7 @@ import pytest
 
 import vqadata
 from tests.vqadata.files import picture, sample, write
+from vqadata import embedded
 
 CSV = 'question_id,image,question,answer\n1,a.jpg,"Tea, or coffee?",tea\n2,b.jpg,How many?,2\n'
 
@@ -181,3 +182,20 @@ def test_hugging_face_export_embeds_only_images(tmp_path):
     with pytest.raises(ValueError, match="not an image"):
         vqadata.save_huggingface([sample(1, "cup", image=str(notes))], tmp_path / "out")
     assert not list(tmp_path.glob("out/data/*"))
+
+
+@pytest.mark.parametrize("ids", [{}, {"image_id": 4}])
+def test_embedded_images_stay_packed_unless_wanted(tmp_path, ids):
+    image = {"bytes": Path(picture(tmp_path / "p.png")).read_bytes(), "path": None}
+    path = shard(tmp_path / "d.parquet", [{"question": "What?", "image": image, **ids}])
+    (light,) = vqadata.load(path, with_images=False)
+    assert (light.image, light.meta, list(embedded.cache_folder().iterdir())) == (None, None, [])
+    assert light.image_id == vqadata.load(path)[0].image_id
+
+
+def test_hugging_face_export_keeps_splits_apart(tmp_path):
+    pytest.importorskip("pyarrow")
+    samples = [sample(1, "cup", split="train"), sample(2, "mug", split="../test-dev")]
+    names = [path.name for path in vqadata.save_huggingface(samples, tmp_path)]
+    assert names == ["train-00000-of-00001.parquet", "___test_dev-00000-of-00001.parquet"]
+    assert vqadata.load(tmp_path, split="train") == samples[:1]

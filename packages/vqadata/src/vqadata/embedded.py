@@ -26,10 +26,14 @@ def image_suffix(content: bytes, name: str) -> str:
         raise ValueError(f"{name} is damaged, too large or not an image") from None
 
 
+def content_id(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
 def unpack(content: bytes) -> str:
     """The path of a file that holds these bytes."""
     suffix = image_suffix(content, "the embedded image")
-    path = cache_folder() / f"{hashlib.sha256(content).hexdigest()[:32]}.{suffix}"
+    path = cache_folder() / f"{content_id(content)}.{suffix}"
     if not path.exists():
         with atomic_write(path) as temporary:
             temporary.write_bytes(content)

@@ -39,6 +39,8 @@ def image_rebaser(output: PathLike) -> Callable[[str], str]:
 
 
 def _write(samples: Iterable[Sample], path: PathLike, temporary: Path) -> int:
+    if Path(path).suffix.lower() in (".csv", ".tsv", ".parquet"):
+        raise ValueError(f"a sample file is JSON Lines, so {path} is the wrong name; use .jsonl")
     rebase, encode = image_rebaser(path), msgspec.json.Encoder().encode
     count, compressed = 0, Path(path).suffix == ".gz"
     with (

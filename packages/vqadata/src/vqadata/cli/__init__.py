@@ -47,7 +47,7 @@ def convert(
     split: Split = None,
 ) -> None:
     """Write a dataset as a sample file, or in another tool's format."""
-    samples = add_mutants(read(data, annotations, column, split, images), mutants)
+    samples = add_mutants(read(data, annotations, column, split, images, with_images=True), mutants)
     inside = [*out.glob("data/*.parquet"), out / "questions.json", out / "annotations.json"]
     vqadata.refuse_overwrite([out, *inside], samples.files)
     if to is Format.SAMPLES:
@@ -57,7 +57,9 @@ def convert(
     elif to is Format.LXMERT:
         vqadata.save_lxmert(samples, out)
     else:
-        vqadata.save_huggingface(samples, out, (split or "train").replace("-", "_"))
+        stem = data.name.partition(".")[0]  # split-priors' files keep their source's split
+        named = stem in ("train", "val", "test") and split is None
+        vqadata.save_huggingface(samples, out, stem if named else None)
     labelled, pictured = sum(s.labelled for s in samples), sum(bool(s.image) for s in samples)
     print(
         f"wrote {len(samples):,} questions to {printable(str(out))}: "
@@ -110,9 +112,11 @@ def submission(
     results: Annotated[Path, Argument(help="The model's answers to every question.")],
     server: Annotated[str, Option(help=f"One of {', '.join(vqadata.SERVERS)}.")],
     out: Annotated[Path, Option(help="The file to upload.")],
+    column: Columns = None,
+    split: Split = None,
 ) -> None:
     """Check a results file, and write it for an evaluation server."""
-    samples = read(data)
+    samples = read(data, column=column, split=split)
     vqadata.refuse_overwrite([out], [*samples.files, results])
     vqadata.save_results(vqadata.load_results(results), out, server, samples)
     print(f"wrote {len(samples):,} answers to {printable(str(out))}")
@@ -124,10 +128,11 @@ def stats(
     other: Annotated[Path | None, Argument(help="A second dataset to compare it with.")] = None,
     json: Json = None,
     column: Columns = None,
+    split: Split = None,
 ) -> None:
     """Show answer priors and, for two datasets, their shift and overlap."""
     paths = [data, other] if other else [data]
-    datasets = [read(path, column=column) for path in paths]
+    datasets = [read(path, column=column, split=split) for path in paths]
     summaries = list(map(vqadata.summarize, datasets))
     shift = vqadata.answer_shift(*datasets) if other else None
     result = {"datasets": list(map(str, paths)), "summaries": summaries, "shift": shift}
@@ -143,9 +148,11 @@ def vocab(
     data: Annotated[list[Path], Argument(help="One dataset, or several to share a vocabulary.")],
     out: Annotated[Path | None, Option(help="Write the answers here, as a JSON list.")] = None,
     size: Annotated[int, Option(help="How many of the commonest answers to keep.")] = 1000,
+    column: Columns = None,
+    split: Split = None,
 ) -> None:
     """Build an answer vocabulary, and show each dataset's coverage."""
-    datasets = [read(path) for path in data]
+    datasets = [read(path, column=column, split=split) for path in data]
     answers = vqadata.shared_vocabulary(datasets, size)
     covered = [100 * vqadata.coverage(samples, answers) for samples in datasets]
     write_json(answers, out, *(file for samples in datasets for file in samples.files))
@@ -167,7 +174,7 @@ def split_priors(
     split: Split = None,
 ) -> None:
     """Split a dataset so that test has other answer priors, as VQA-CP does."""
-    samples = add_mutants(read(data, annotations, column, split, images), mutants)
+    samples = add_mutants(read(data, annotations, column, split, images, with_images=True), mutants)
     parts = vqadata.split_priors(samples, seed, test_share=test_share, val_share=val_share)
     paths = {name: out / f"{name}.jsonl" for name in parts}
     vqadata.refuse_overwrite(paths.values(), samples.files)

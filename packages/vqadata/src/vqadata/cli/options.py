@@ -42,9 +42,15 @@ def read(
     column: list[str] | None = None,
     split: str | None = None,
     images: Path | None = None,
+    with_images: bool = False,
 ) -> vqadata.Samples:
     samples = vqadata.load(
-        data, annotations=annotations, images=images, columns=pairs(column), split=split
+        data,
+        annotations=annotations,
+        images=images,
+        columns=pairs(column),
+        split=split,
+        with_images=with_images,
     )
     if not samples:
         raise ValueError(f"{data} holds no questions")
@@ -55,7 +61,7 @@ def add_mutants(samples: vqadata.Samples, path: Path | None) -> vqadata.Samples:
     """The samples with the mutants at `path` among them, and the files of both."""
     if path is None:
         return samples
-    mutants = read(path)
+    mutants = read(path, with_images=True)
     return vqadata.Samples(vqadata.with_mutants(samples, mutants), samples.files + mutants.files)
 
 

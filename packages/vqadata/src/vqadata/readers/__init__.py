@@ -126,6 +126,7 @@ def load(
     images: PathLike | None = None,
     columns: Mapping[str, str] | None = None,
     split: str | None = None,
+    with_images: bool = True,
 ) -> Samples:
     """Reads a dataset in any supported format, in the file's order.
 
@@ -135,6 +136,7 @@ def load(
         images: the folder of images, if it is not in its official place.
         columns: for a table, our field to its column, as in {"question": "prompt"}.
         split: keeps only this split of a source that holds several.
+        with_images: False neither looks for images nor unpacks embedded ones; scoring needs none.
 
     Raises:
         ValueError: for bad input, naming the file, the record and the cause.
@@ -145,6 +147,7 @@ def load(
         Path(images) if images else None,
         columns or {},
         split,
+        with_images or bool(images),
     )
     if source.images and not source.images.is_dir():
         raise ValueError(f"{images} is not a folder of images")
@@ -155,7 +158,7 @@ def load(
     finally:
         if collecting:
             gc.enable()
-    if split is not None:
+    if source.split is not None:
         present = sorted({sample.split or "(none)" for sample in samples})
         if split not in present:
             raise ValueError(f"{path} has no split {split!r}; it has {list_ids(present)}")

@@ -61,12 +61,13 @@ def _class_names(schema: Any) -> dict[str, list[str]]:
     }
 
 
-def _rows(shard: Path) -> Iterator[tuple[str, Record]]:
+def _rows(shard: Path, reader: RowReader) -> Iterator[tuple[str, Record]]:
     pyarrow = import_pyarrow()
     try:
         with pyarrow.parquet.ParquetFile(shard) as file:
             classes = _class_names(file.schema_arrow)
-            batches = file.iter_batches(_ROWS_AT_ONCE)
+            columns = reader.needed_columns(file.schema_arrow.names)
+            batches = file.iter_batches(_ROWS_AT_ONCE, columns=columns)
             rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="strict"))
             for number, row in enumerate(rows, 1):
                 for column, names in classes.items():
@@ -78,10 +79,15 @@ def _rows(shard: Path) -> Iterator[tuple[str, Record]]:
 
 
 def read_parquet(source: Source, shards: list[Path]) -> list[Sample]:
-    if source.split and (chosen := [s for s in shards if _split_of(s) == source.split]):
-        shards = chosen
+    named = [shard for shard in shards if source.split and _split_of(shard) == source.split]
+    shards = named or shards
     if source.path.is_dir():
         _refuse_gaps(shards)
     source.files += shards
     reader = RowReader(source)
-    return [s for shard in shards for s in reader.read(shard, _rows(shard), _split_of(shard))]
+    samples = [
+        s for path in shards for s in reader.read(path, _rows(path, reader), _split_of(path))
+    ]
+    if named and all(sample.split != source.split for sample in samples):
+        source.split = None  # the shards' names chose it, and their split column means another
+    return samples

@@ -24,6 +24,7 @@ class Source:
     images: Path | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     split: str | None = None
+    with_images: bool = True
     files: list[Path] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -48,7 +49,9 @@ class ImageIndex:
     """
 
     def __init__(self, source: Source, subfolders: Iterable[str] = ()) -> None:
-        if source.images:
+        if not source.with_images:
+            bases = roots = list[Path]()
+        elif source.images:
             bases = roots = [source.images.resolve()]
         else:
             bases = [source.folder, source.folder.parent]

@@ -105,13 +105,21 @@ class RowReader:
         keys = [matched.get(name, f"source_{name}" if name in FIELDS else name) for name in names]
         return keys, numbered, plural
 
+    def needed_columns(self, names: list[str]) -> list[str]:
+        """All but a column of images that are neither wanted nor the only source of their ids."""
+        keys = self._layout(tuple(names))[0]
+        if self._source.with_images or "image_id" not in keys or "image" in self._source.columns:
+            return names
+        return [name for name, key in zip(names, keys, strict=True) if key != "image"]
+
     def _place_image(self, record: Record) -> None:
         image = record.get("image")
         if isinstance(image, dict):
             image = image.get("bytes") or image.get("path")
         if isinstance(image, bytes):
-            record["image"] = embedded.unpack(image)
-            record.setdefault("image_id", Path(record["image"]).stem)
+            record["image"] = embedded.unpack(image) if self._source.with_images else None
+            if record.get("image_id") is None:
+                record["image_id"] = embedded.content_id(image)
         elif image:
             record["image"] = self._image_path(image)
             record.setdefault("image_id", image)
@@ -131,7 +139,8 @@ class RowReader:
         for key in ("question_id", "image_id"):
             if _ROUNDED_ID.fullmatch(str(record.get(key))):
                 raise ValueError(f"{key} {record[key]} was rounded; format the column as text")
-        record.setdefault("split", split)
+        if record.get("split") is None:
+            record["split"] = split
         if numbered:
             cells = [record.pop(name, None) for name in numbered]
             record["answers"] = [cell for cell in cells if cell is not None]

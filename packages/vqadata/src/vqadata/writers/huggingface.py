@@ -1,6 +1,9 @@
 """A Hugging Face dataset: Parquet with one fixed schema and the images embedded."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -31,21 +34,28 @@ def _row(sample: Sample) -> dict[str, Any]:
     return row
 
 
-def save_huggingface(samples: Iterable[Sample], folder: PathLike, split: str = "train") -> Path:
+def save_huggingface(
+    samples: Iterable[Sample], folder: PathLike, split: str | None = None
+) -> list[Path]:
     """Writes folder/data/SPLIT-00000-of-00001.parquet for `datasets.load_dataset(folder)`.
 
+    Without `split`, each sample goes to the file of its own split, or else to "train".
     `meta`, `scores`, `program` and `mutation` are JSON text. Needs the extra `parquet`.
     """
-    if not split.isidentifier():
-        raise ValueError(f"a split's name is letters, digits and underscores, not {split!r}")
+    files = defaultdict(list)
+    for sample in samples:
+        name = re.sub(r"\W", "_", split or sample.split or "train")
+        files[Path(folder, "data", f"{name}-00000-of-00001.parquet")].append(sample)
     pyarrow = import_pyarrow()
     types = dict.fromkeys(Sample.__struct_fields__, pyarrow.string())
     types |= dict.fromkeys(_LISTS, pyarrow.list_(pyarrow.string()))
     types["image"] = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
     described = {"info": {"features": {"image": {"_type": "Image"}}}}
     schema = pyarrow.schema(types, metadata={"huggingface": msgspec.json.encode(described)})
-    path, rows = Path(folder, "data", f"{split}-00000-of-00001.parquet"), map(_row, samples)
-    with atomic_write(path) as temporary, pyarrow.parquet.ParquetWriter(temporary, schema) as file:
-        while group := list(islice(rows, _ROWS_A_GROUP)):
-            file.write_table(pyarrow.Table.from_pylist(group, schema))
-    return path
+    with ExitStack() as stack:
+        for path, part in files.items():
+            temporary, rows = stack.enter_context(atomic_write(path)), map(_row, part)
+            with pyarrow.parquet.ParquetWriter(temporary, schema) as file:
+                while group := list(islice(rows, _ROWS_A_GROUP)):
+                    file.write_table(pyarrow.Table.from_pylist(group, schema))
+    return list(files)
