@@ -79,7 +79,9 @@ def _spared(annotation, edit):
 def peer(edits, instances, folder, workers, outlines=False):
     out = Path(tempfile.mkdtemp(dir=folder))
     loop = delayed(plain_loop)
-    Parallel(workers)(loop(edits[i::workers], instances, out, outlines) for i in range(workers))
+    # With our runner's settings, joblib keeps one started pool for all the contenders.
+    parallel = Parallel(workers, max_nbytes=None)
+    parallel(loop(edits[i::workers], instances, out, outlines) for i in range(workers))
 
 
 def compare(name, data, instances, folder, workers):

@@ -78,6 +78,13 @@ def test_uncertain_answers_are_skipped(tmp_path, things, question, answer, cause
     assert cause in why
 
 
+def test_a_sliver_beside_a_hole_is_never_left_alone(tmp_path):
+    things = [thing("dog", 20, 20, size=(50, 50)), thing("dog", 71, 20, size=(12, 50))]
+    for seed in range(8):
+        (mutant,), _, _ = run(tmp_path, "remove", things, "How many dogs?", "2", seed=seed)
+        assert 2 in mutant.mutation["removed"]
+
+
 def test_the_hole_hides_the_outline_and_spares_a_neighbour(tmp_path):
     triangle = thing("dog", 60, 60, size=(40, 40), segmentation=[[60, 60, 100, 60, 60, 100]])
     things = [triangle, thing("cat", 90, 90, BLUE)]

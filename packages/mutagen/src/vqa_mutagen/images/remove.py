@@ -17,6 +17,7 @@ _ATTEMPTS = 6
 _MAX_COUNT = 10  # people estimate larger numbers
 # Shares of the image that an object may cover, when the question is not about it.
 _BYSTANDER_SHARE, _UNANCHORED_SHARE = 0.08, 0.02
+_SLIVER = 0.35  # of a removed neighbour's area
 _SMALLEST_SHARE = 0.0005
 
 
@@ -105,6 +106,12 @@ def _paired(case: Case, targets: list[Instance]) -> tuple[Holes, Holes]:
     harmed = plan.damaged + plan.removed[len(targets) :]
     if any(each.category in case.question.critical for each in harmed):
         raise Skip("the hole would harm another object that matters")
+    # A sliver at the edge of a hole, such as a second horse's back, no longer reads as anything.
+    for target, hole in zip(plan.removed, plan.regions, strict=False):
+        for other in layout.near(hole.box):
+            sliver = other.category == target.category and other.area < _SLIVER * target.area
+            if sliver and other not in plan.removed and layout.extent(other).area_in(hole.box):
+                raise Skip("only a sliver of another instance would be left")
     return plan, holes.sham(layout, plan)
 
 

@@ -22,8 +22,8 @@ from vqa_mutagen.images.masks import Box, Mask, Region
 Image = NDArray[Any]
 
 _TILE, _STEP = 8, 6  # in coarse cells; tiles overlap by the difference
-_CELLS_ACROSS = 17
-_MAX_PATCHES, _MIN_PATCHES = 320, 12
+_CELLS_ACROSS = 15
+_MAX_PATCHES, _MIN_PATCHES = 256, 12
 # How far a cell is trusted when it is original, copied or only interpolated.
 _KNOWN, _COPIED, _GUESSED = 1.0, 0.5, 0.12
 # The squared colour error that a cell of distance costs. Scenes change less sideways than upwards.
@@ -34,7 +34,7 @@ def fill(pixels: Pixels, hole: Region, avoid: Callable[[Box], Mask]) -> None:
     """Fills the hole in place, copying nothing from it or from where `avoid(box)` is true."""
     frame = Box.frame(pixels)
     cell = max(1, min(round(math.sqrt(hole.box.area) / _CELLS_ACROSS), max(frame) // 80))
-    reach = max(14 * cell, min(hole.box.width, hole.box.height) // 2)
+    reach = max(13 * cell, min(hole.box.width, hole.box.height) // 2)
     context = hole.box.grown(reach) & frame
     missing = hole.within(context)
     barred = missing | avoid(context)
@@ -50,7 +50,7 @@ def fill(pixels: Pixels, hole: Region, avoid: Callable[[Box], Mask]) -> None:
 def _synthesise(crop: Image, missing: Image, barred: Image, cell: int) -> Image | None:
     """The crop with its hole filled, or None if the free parts are too narrow for this cell."""
     # The padding lets tiles hang over the image's border.
-    pad = _TILE * cell
+    pad = _TILE // 2 * cell
     sides = (pad, pad + -crop.shape[0] % cell, pad, pad + -crop.shape[1] % cell)
     canvas = cv2.copyMakeBorder(crop, *sides, cv2.BORDER_REPLICATE)
     empty = _any_in_cell(missing, sides, cell, outside=0)
@@ -121,22 +121,24 @@ def _match(
 ) -> Iterator[tuple[int, int, int, int]]:
     """Each tile's row and column, and its patch's. `guide` takes the patches as they come."""
     windows = sliding_window_view(guide, (_TILE, _TILE, 4))[:, :, 0]
-    patches = windows[corners[:, 0], corners[:, 1]].reshape(len(corners), -1)
-    squares = np.square(patches).reshape(len(corners), -1, 4) @ np.ones(4, np.float32)
-    trust = np.where(usable, _KNOWN, _GUESSED).astype(np.float32)
-    tiles = _tiles(empty)
-    distances = np.abs(np.array(tiles)[:, None] - corners) @ np.array([_COST_DOWN, _COST_ACROSS])
+    patches = windows[corners[:, 0], corners[:, 1]]
+    flat = patches.reshape(len(corners), -1)
+    half_squares = np.square(patches).reshape(-1, 4) @ np.full(4, 0.5, np.float32)
+    half_squares = half_squares.reshape(len(corners), -1)
+    trust = np.where(usable, np.float32(_KNOWN), np.float32(_GUESSED))[..., None]
+    sources, tiles = corners.tolist(), _tiles(empty)
+    down, across = np.array(tiles, np.float32).T[..., None] - corners.T[:, None].astype(np.float32)
+    distances = (_COST_DOWN * np.abs(down) + _COST_ACROSS * np.abs(across)) / 2
     for (row, column), distance in zip(tiles, distances, strict=True):
-        tile = np.s_[row : row + _TILE, column : column + _TILE]
-        weight = trust[tile]
-        errors = squares @ weight.ravel() - 2 * (
-            patches @ (guide[tile] * weight[..., None]).ravel()
-        )
-        best = int((errors / weight.sum() + distance).argmin())
-        fresh = weight < _COPIED
-        guide[tile][fresh] = patches[best].reshape(_TILE, _TILE, 4)[fresh]
-        weight[fresh] = _COPIED
-        yield row, column, int(corners[best, 0]), int(corners[best, 1])
+        wanted = guide[row : row + _TILE, column : column + _TILE]
+        weight = trust[row : row + _TILE, column : column + _TILE]
+        weights = weight.ravel()
+        # Half the weighted squared error, less the term that is the same for every patch.
+        errors = half_squares.dot(weights) - flat.dot((wanted * weight).ravel())
+        best = (errors + distance * weights.sum()).argmin()
+        np.copyto(wanted, patches[best], where=weight < _COPIED)
+        np.maximum(weight, _COPIED, out=weight)
+        yield row, column, sources[best][0], sources[best][1]
 
 
 @cache
