@@ -19,6 +19,10 @@ FILES = {
     "list.json": json.dumps(RECORDS),
     "wrapped.json": json.dumps({"info": {"year": float("nan")}, "questions": RECORDS}, indent=2),
     "keyed.json": json.dumps({"1": {"imageId": 7, "question": A}, "0": RECORDS[1]}),
+    "gqa.json": json.dumps(
+        {f"{i}": r | {"annotations": {"question": {"2": "12"}}} for i, r in enumerate(RECORDS)}
+    ),
+    "lists.json": json.dumps({"image_id": [7, 8], "question": TEXTS}),
     "inherited.json": json.dumps(
         [{"image_id": 7, "qas": [{"question": A}]}, {"image_id": 8, "question": [B]}]
     ),
@@ -195,5 +199,6 @@ def test_every_official_questions_file(data):
     for path in [*paths, *data.glob("questions/**/*.jsonl*")]:
         dataset = load(path)
         assert dataset.texts, path
+        assert not any(map(str.isdigit, dataset.texts)), path
         assert not dataset.prompts, path
         assert path.suffix == ".txt" or None not in dataset.groups, path

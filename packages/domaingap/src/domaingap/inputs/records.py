@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 # In order of trust: CLEVR's file names are unique, but its indices restart in each split.
 _IMAGE_IDS = ("imageid", "imgid", "imagefilename", "imageindex", "imagename", "imagepath", "image")
-_CONTAINERS = (dict, list)
 
 
 class Record(NamedTuple):
@@ -56,8 +55,21 @@ class Fields:
     def records(self, value: Any) -> list[Record]:
         """The records at any depth of `value`, in order. Inner objects inherit the group."""
         found: list[Record] = []
-        self._walk([value], None, found)
+        self._walk([self._by_row(value) if type(value) is dict else value], None, found)
         return found
+
+    def _by_row(self, table: dict[str, Any]) -> Any:
+        """Turns a table saved by column, as pandas does by default, into its rows.
+
+        Only a whole document can be one: deeper down, GQA maps word positions to object ids
+        under the same name and in the same shape.
+        """
+        key = self.layout(tuple(table)).text
+        texts = table[key] if key else None
+        if type(texts) is not dict or not all(map(str.isdigit, texts)):
+            return table
+        columns = {name: column for name, column in table.items() if type(column) is dict}
+        return [table | {name: cells.get(row) for name, cells in columns.items()} for row in texts]
 
     def _walk(self, values: Any, inherited: tuple[str, Any] | None, found: list[Record]) -> None:
         for node in values:
@@ -86,19 +98,17 @@ class Fields:
 def _own_records(text: Any, group: Any, image: Any) -> list[Record]:
     if text is ...:
         return [Record(None, None, image)]
-    if type(text) not in _CONTAINERS:
-        return [Record(text if type(text) is str else "", group, image)]
-    # A list of texts about one image, or a table saved by column, as pandas does by default.
-    if type(text) is dict and not all(key.isdigit() for key in text):
+    if type(text) is dict:
         return []
-    rows = text.items() if type(text) is dict else enumerate(text)
+    if type(text) is not list:
+        return [Record(text if type(text) is str else "", group, image)]
 
-    def cell(column: Any, row: Any) -> Any:
-        aligned = type(column) is type(text) and len(column) == len(text)
-        return (column.get(row) if type(column) is dict else column[row]) if aligned else column
+    # Several texts about one image, or a column of a table.
+    def cell(column: Any, row: int) -> Any:
+        return column[row] if type(column) is list and len(column) == len(text) else column
 
     return [
         Record(value, cell(group, row), cell(image, row))
-        for row, value in rows
+        for row, value in enumerate(text)
         if type(value) is str
     ]
