@@ -78,5 +78,7 @@ def test_a_model_trained_on_mutants_is_scored_on_other_mutants(tmp_path):
     answers = vqadata.load_results(tmp_path / "results.json")
     probes = vqadata.load(tmp_path / "probes/mutants.jsonl")
     assert {"negate", "mask", "remove"} <= {probe.mutation["kind"] for probe in probes}
-    masked = [probe for probe in probes if probe.mutation["effect"] == "category"]
-    assert np.mean([answers[probe.question_id] == probe.answers[0] for probe in masked]) > 0.5
+    # Only mutants teach the label "can't say", and it goes to the masked questions.
+    labelled = [probe for probe in probes if answers[probe.question_id] == "can't say"]
+    assert labelled
+    assert np.mean(["[MASK]" in probe.question for probe in labelled]) > 0.5

@@ -87,7 +87,7 @@ def test_values_that_float16_cannot_hold_are_refused(tmp_path, value):
 
 
 @pytest.mark.parametrize("layout", ["bottom-up", "lxmert"])
-@pytest.mark.parametrize("saved", ["{}\n", "\ufeff{}\r\n\r\n", "image_id\twidth\n{}"])
+@pytest.mark.parametrize("saved", ["{}\n", "\ufeff{}\r\n\r\n", "image_id\twidth\n{}", '"{}" '])
 def test_both_tsv_layouts_give_the_same_store(tmp_path, layout, saved):
     image_id = "42" if layout == "bottom-up" else "COCO_val2014_000000000042"
     (tmp_path / "f.tsv").write_bytes(saved.format(tsv_row(image_id, layout)).encode())

@@ -1,7 +1,6 @@
 """The two public layouts of precomputed region features, told apart by their column count."""
 
 import base64
-import binascii
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +39,8 @@ def import_tsv(path: PathLike, out: PathLike, *, name: str) -> int:
     ):
         for number, line in own_share(enumerate(stream, 1)):
             try:
-                fields = line.decode("utf-8-sig").strip().split("\t")
+                text = line.decode("utf-8-sig").strip()
+                fields = [field.strip(' "') for field in text.split("\t")]
                 if fields == [""] or fields[0].lower() in _HEADER_NAMES:
                     continue
                 if (key := id_key(fields[0])) not in writer:
@@ -49,6 +49,8 @@ def import_tsv(path: PathLike, out: PathLike, *, name: str) -> int:
             except ValueError as error:
                 image_id = line[:60].split(b"\t")[0].decode(errors="replace")
                 raise ValueError(f"{path}, row {number} (image {image_id!r}): {error}") from None
+        if not stream.tell():
+            raise ValueError(f"{path} is empty")
     return added
 
 
@@ -69,7 +71,7 @@ def _parse_row(fields: list[str]) -> tuple[NDArray[np.float32], NDArray[np.float
 def _parse_array(field: str, column: str, rows: int) -> NDArray[np.float32]:
     try:
         content = base64.b64decode(field, validate=True)
-    except binascii.Error as error:
+    except ValueError as error:
         raise ValueError(f"the {column} are not valid base64 ({error})") from None
     if len(content) % (4 * rows):
         raise ValueError(f"the {column} are cut short: {len(content)} bytes for {rows} boxes")
