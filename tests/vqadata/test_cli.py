@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import vqadata
-from tests.vqadata.files import mutant, sample, write, write_vqa
+from tests.vqadata.files import mutant, picture, sample, write, write_vqa
 from vqadata.cli import main
 
 
@@ -66,6 +66,7 @@ def test_a_world_is_split_and_described(run, tmp_path):
         "score . r.json --json r.json",
         "convert out --to vqa --out out",
         "split-priors out/train.jsonl --out out",
+        "convert . --out val2014/COCO_val2014_000000000009.jpg",
         "convert . --mutants made --out made/mutants.jsonl",
         "score . r.json m.json --mutants made --json made/mutants.jsonl",
     ],
@@ -77,6 +78,8 @@ def test_inputs_are_never_overwritten(run, tmp_path, line):
     vqadata.save(samples, "out/train.jsonl")
     vqadata.save_vqa(samples, "out")
     vqadata.save([mutant(9001, "negate", "changes", "yes")], "made/mutants.jsonl")
+    vqadata.save(samples, "made/originals.jsonl")
+    picture(tmp_path / "val2014/COCO_val2014_000000000009.jpg")
     write(tmp_path / "m.json", {"9001-negate-changes": "yes"})
     assert "is an input" in run(line, status=1)
 
@@ -106,3 +109,9 @@ def test_a_sample_file_cannot_take_another_format_s_name(run, tmp_path):
     vqadata.save([sample(1, "cup")], "s.jsonl")
     assert "JSON Lines" in run("convert s.jsonl --out s.csv", status=1)
     assert [path.name for path in tmp_path.iterdir()] == ["s.jsonl"]
+
+
+def test_vocab_names_the_dataset_without_answers(run):
+    vqadata.save([sample(1, "cup")], "a.jsonl")
+    vqadata.save([sample(1, [])], "b.jsonl")
+    assert "b.jsonl has no answers" in run("vocab a.jsonl b.jsonl", status=1)

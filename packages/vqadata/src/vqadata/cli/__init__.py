@@ -49,7 +49,8 @@ def convert(
     """Write a dataset as a sample file, or in another tool's format."""
     samples = add_mutants(read(data, annotations, column, split, images, with_images=True), mutants)
     inside = [*out.glob("data/*.parquet"), out / "questions.json", out / "annotations.json"]
-    vqadata.refuse_overwrite([out, *inside], samples.files)
+    pictures = {sample.image for sample in samples} if out.is_file() else ()
+    vqadata.refuse_overwrite([out, *inside], [*samples.files, *pictures])
     if to is Format.SAMPLES:
         vqadata.save(samples, out)
     elif to is Format.VQA:
@@ -154,6 +155,9 @@ def vocab(
     """Build an answer vocabulary, and show each dataset's coverage."""
     datasets = [read(path, column=column, split=split) for path in data]
     answers = vqadata.shared_vocabulary(datasets, size)
+    for path, samples in zip(data, datasets, strict=True):
+        if not any(sample.answers for sample in samples):
+            raise ValueError(f"{path} has no answers to build a vocabulary from")
     covered = [100 * vqadata.coverage(samples, answers) for samples in datasets]
     write_json(answers, out, *(file for samples in datasets for file in samples.files))
     print(f"{len(answers):,} answers")

@@ -20,7 +20,7 @@ Columns = Annotated[
     Option(metavar="FIELD=NAME", help="A table's column for a field, as in question=prompt."),
 ]
 Split = Annotated[str | None, Option(help="Read only this split of a source that has several.")]
-Mutants = Annotated[Path | None, Option(help="A file of mutants of DATA.")]
+Mutants = Annotated[Path | None, Option(help="A file of mutants of DATA, or its folder.")]
 Metric = Annotated[
     str | None, Option(help=f"One of {', '.join(vqadata.METRICS)}. By default, the dataset's own.")
 ]
@@ -61,7 +61,8 @@ def add_mutants(samples: vqadata.Samples, path: Path | None) -> vqadata.Samples:
     """The samples with the mutants at `path` among them, and the files of both."""
     if path is None:
         return samples
-    mutants = read(path, with_images=True)
+    inside = path / "mutants.jsonl"
+    mutants = read(inside if inside.is_file() else path, with_images=True)
     return vqadata.Samples(vqadata.with_mutants(samples, mutants), samples.files + mutants.files)
 
 
