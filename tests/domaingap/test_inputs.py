@@ -147,6 +147,16 @@ def test_image_names_without_files_leave_the_texts_usable(tmp_path):
     assert (len(joined.pictures), joined.notes, joined.skipped_images) == (3, [], {})
 
 
+def test_images_of_one_name_in_two_folders_are_both_taken(tmp_path):
+    paths = []
+    for split, brightest in [("train", 255), ("val", 99)]:
+        write_images(tmp_path / split, range(3), brightest)
+        rows = [{"question": A, "image": f"{split}/{i}.png"} for i in range(3)]
+        paths.append(write_jsonl(tmp_path / f"{split}.jsonl", rows))
+    for dataset in (load(*paths), load(paths[0], tmp_path / "val")):
+        assert len(dataset.pictures) == dataset.found["images"] == 6
+
+
 def test_parquet_with_image_bytes(tmp_path):
     pyarrow = pytest.importorskip("pyarrow")
     parquet = pytest.importorskip("pyarrow.parquet")

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from domaingap._progress import progress_bar
 from domaingap._settings import Settings
 from domaingap.inputs.files import format_of, read_array, read_records
-from domaingap.inputs.images import ImagePool, Picture
+from domaingap.inputs.images import ImagePool, Picture, file_name
 from domaingap.inputs.names import printable
 from domaingap.inputs.records import Fields
 from domaingap.inputs.wording import find_prompts
@@ -122,16 +122,16 @@ def _add_named_images(
     dataset: Dataset, pool: ImagePool, path: Path, names: Sequence[str], settings: Settings
 ) -> bool:
     """Follow the records' image paths. Returns whether any of them leads to a file."""
-    in_folders = {file.name for _, file in pool.files.values()} if names else set()
-    outside = [name for name in names if name.rpartition("/")[2] not in in_folders]
-    if any(_is_file(path.parent / name) for name in outside):
-        for name in outside:
-            pool.add_file(path.parent, name)
+    outside = dict.fromkeys(name for name in names if file_name(name) not in pool.names_in_folders)
+    if any(_is_file(path.parent / name) for name in names):
+        for name in names:
+            if name in outside or _is_file(path.parent / name):
+                pool.add_file(path.parent, name)
         return True
     if len(outside) < len(names):
         dataset.skipped_images |= dict.fromkeys(outside, "no such file")
         return True
-    if names and not in_folders and settings.allows("appearance", "content"):
+    if names and not pool.names_in_folders and settings.allows("appearance", "content"):
         dataset.notes.append(
             f"{dataset.name}: none of the {len(names):,} images that it names, such as "
             f"{names[0][:80]!r}, lies beside it. Add their folder: NAME={path},FOLDER"

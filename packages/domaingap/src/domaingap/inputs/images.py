@@ -55,6 +55,15 @@ def _rgb(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
+def file_name(path: str) -> str:
+    """The last part of a path that was written on any system."""
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def _location(path: Path) -> str:
+    return os.path.abspath(path)  # noqa: PTH100 - `resolve` asks the disk about every part
+
+
 class ImagePool:
     """The images of one dataset, from which a seeded sample of distinct ones is drawn.
 
@@ -66,6 +75,7 @@ class ImagePool:
         self.limit = limit
         self.seed = seed
         self.files: dict[str, tuple[bytes, Path]] = {}
+        self.names_in_folders: set[str] = set()
         self.embedded: dict[bytes, tuple[bytes, Picture]] = {}
         self.embedded_digests: set[bytes] = set()
 
@@ -77,7 +87,7 @@ class ImagePool:
 
     def add_file(self, folder: Path, name: str) -> None:
         path = folder / name
-        self.files.setdefault(os.path.normpath(path), (self._rank(os.fsencode(name)), path))
+        self.files.setdefault(_location(path), (self._rank(os.fsencode(name)), path))
 
     def add_folder(self, folder: Path) -> None:
         """Every image below `folder`, except hidden files and folders."""
@@ -94,6 +104,7 @@ class ImagePool:
             for name in names:
                 if name[0] != "." and name[name.rfind(".") :].lower() in IMAGE_SUFFIXES:
                     self.add_file(folder, (inner / name).as_posix())
+                    self.names_in_folders.add(name)
                     found = True
         if not found:
             raise ValueError(f"{folder}: no images in this folder; name text files one by one")
