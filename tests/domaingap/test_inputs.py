@@ -32,6 +32,10 @@ FILES = {
     "plain.csv": f'image_id,question\n7,"{A}"\n8,{B}\n',
     "EXCEL.CSV": f"\ufeffMy export\r\n\r\nImage ID; Question\r\n7;{A}\r\n;\r\n8;{B}\r\n",
     "tabs.tsv": f"question\timg_id\n{A}\t7\n{B}\t8\n",
+    "titled.txt": f"My export\n\nquestion\timg_id\n{A}\t7\n{B}\t8\n",
+    "commas.txt": f'image_id,question\n7,"{A}"\n8,{B}\n',
+    "no_suffix": "\n".join(map(json.dumps, RECORDS)),
+    "long_cell.tsv": f"image_id\tquestion\tpixels\n7\t{A}\t{'x' * 200_000}\n8\t{B}\t\n",
     "tabs.txt": f"question\timg_id\n{A}\t7\n{B}\t8\n",
 }
 
@@ -58,6 +62,11 @@ def test_every_format_gives_the_same_rows(tmp_path, name, suffix):
 def test_one_text_a_line(tmp_path, name, text):
     dataset = load(write(tmp_path / name, text))
     assert (dataset.texts, dataset.groups) == (TEXTS, [None, None])
+
+
+def test_lines_that_resemble_records_stay_lines(tmp_path):
+    lines = ["[noise] what is this", "Question, is it red?", "{name} who?"]
+    assert load(write(tmp_path / "a.txt", "\n".join(lines))).texts == lines
 
 
 def test_a_quote_in_plain_tsv_is_text(tmp_path):

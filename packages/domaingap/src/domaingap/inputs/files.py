@@ -19,6 +19,8 @@ from domaingap.inputs.records import Fields, Record, canonical
 
 _HEADER_SEARCH_LINES = 30
 _JSON_VALUE_START = re.compile(r"\S")
+_JSON_RECORDS_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_LONGEST_CELL = 2**31 - 1  # a cell may hold an image in base64
 
 
 def format_of(path: Path) -> str:
@@ -28,12 +30,15 @@ def format_of(path: Path) -> str:
 
 def read_records(path: Path, fields: Fields) -> Iterator[Record]:
     """The records of a file in any format that holds text."""
-    reader = _READERS.get(format_of(path))
-    if reader is None:
-        known = ", ".join([*filter(None, _READERS), ".npy"])
-        raise ValueError(f"{path}: expected a folder of images or a file ending in {known}")
+    suffix = format_of(path)
     with _errors_naming(path):
-        yield from reader(path, fields)
+        if suffix == ".parquet":
+            yield from _parquet(path, fields)
+        elif suffix in _TEXT_READERS:
+            yield from _TEXT_READERS[suffix](_text(path), fields)
+        else:
+            known = ", ".join([*filter(None, _TEXT_READERS), ".parquet", ".npy"])
+            raise ValueError(f"expected a folder of images or a file ending in {known}")
 
 
 def read_array(path: Path) -> NDArray[Any]:
@@ -73,9 +78,9 @@ def _text(path: Path) -> str:
     return text
 
 
-def _json(path: Path, fields: Fields) -> Iterator[Record]:
+def _json(text: str, fields: Fields) -> Iterator[Record]:
     """One JSON value after another, which covers JSON Lines under either suffix."""
-    text, decoder, position = _text(path), json.JSONDecoder(), 0
+    decoder, position = json.JSONDecoder(), 0
     while start := _JSON_VALUE_START.search(text, position):
         try:
             value, position = decoder.raw_decode(text, start.start())
@@ -84,15 +89,21 @@ def _json(path: Path, fields: Fields) -> Iterator[Record]:
         yield from fields.records(value)
 
 
-def _lines(path: Path, fields: Fields) -> Iterator[Record]:
-    lines = [line for line in _text(path).split("\n") if line.strip()]
-    if lines and canonical(fields.text) in map(canonical, lines[0].split("\t")):
-        return _table(path, fields)  # a spreadsheet's "tab-delimited text"
+def _lines(text: str, fields: Fields) -> Iterator[Record]:
+    """One text a line, unless these are records in a file whose name does not say so."""
+    if _JSON_RECORDS_START.match(text):
+        return _json(text, fields)
+    lines = [line for line in text.split("\n") if line.strip()]
+    # A sentence may hold a comma, so below the first line only tabs mark a header.
+    cells = re.split(r"[,;\t|]", lines[0]) if lines else []
+    cells += "\t".join(line for line in lines[:_HEADER_SEARCH_LINES] if "\t" in line).split("\t")
+    if canonical(fields.text) in map(canonical, cells):
+        return _table(text, fields)
     return (Record(line, None, None) for line in lines)
 
 
-def _table(path: Path, fields: Fields) -> Iterator[Record]:
-    text = _text(path)
+def _table(text: str, fields: Fields) -> Iterator[Record]:
+    csv.field_size_limit(_LONGEST_CELL)
     skipped, delimiter, header = _find_header(text, fields)
     lines = islice(io.StringIO(text), skipped, None)
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=len(header) > 1, strict=True)
@@ -146,13 +157,12 @@ def _parquet(path: Path, fields: Fields) -> Iterator[Record]:
             yield from fields.records(batch.to_pylist())
 
 
-_READERS = {
+_TEXT_READERS = {
     ".json": _json,
     ".jsonl": _json,
     ".ndjson": _json,
     ".csv": _table,
     ".tsv": _table,
-    ".parquet": _parquet,
     ".txt": _lines,
     "": _lines,
 }
