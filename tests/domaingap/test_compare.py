@@ -162,7 +162,7 @@ def test_users_text_stays_text(tmp_path, files):
         (["--features", "content"], "needs two datasets"),
         (["--group-by", "worker"], "no dataset has the field"),
         (["--max-samples", "1"], "at least 2"),
-        (["--bandwidth", "-1"], "bandwidth"),
+        (["--bandwidth", "-1", "gone.json"], "bandwidth"),
         (["--json", "short.jsonl"], "is an input"),
         (["--json", "same", "--html", "same"], "different files"),
         (["--html", "."], "not a regular file"),
@@ -177,6 +177,20 @@ def test_bad_use_gets_one_line_and_changes_nothing(tmp_path, monkeypatch, files,
     assert result.stderr.startswith("error: ")
     assert message in result.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_an_option_that_swallows_a_dataset_does_not_overwrite_it(tmp_path, files):
+    texts = write_jsonl(tmp_path / "first.json", short_questions(9))
+    for path in (texts, *save_arrays(tmp_path, [np.eye(3)])):
+        before = path.read_bytes()
+        assert "holds a dataset" in run("--json", path, *files).stderr
+        assert path.read_bytes() == before
+
+
+def test_earlier_outputs_are_replaced(tmp_path, files):
+    outputs = ["--json", tmp_path / "gaps.txt", "--html", tmp_path / "report"]
+    assert [run(*files, *outputs, "--seed", seed).exit_code for seed in (0, 1)] == [0, 0]
+    assert json.loads((tmp_path / "gaps.txt").read_text())["settings"]["seed"] == 1
 
 
 def test_images_alone_say_how_to_get_the_extra(tmp_path):

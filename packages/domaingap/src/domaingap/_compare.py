@@ -15,9 +15,9 @@ from domaingap._gaps import measure
 from domaingap._progress import progress_bar
 from domaingap._settings import FEATURES, Settings
 from domaingap.inputs.dataset import Dataset, load_dataset
-from domaingap.inputs.images import IMAGE_SUFFIXES
 from domaingap.inputs.names import Datasets, PathLike, named_paths, printable
 from domaingap.report.notes import about_dataset, about_table, sample_kind
+from domaingap.report.outputs import check_outputs
 from domaingap.representations.embedding import Embedder, can_embed
 from domaingap.representations.ranks import joined
 from domaingap.representations.sides import represent, sample_size
@@ -90,7 +90,8 @@ def compare(
         for path, render in [(json, Comparison.to_json), (html, Comparison.to_html)]
         if path is not None
     ]
-    _check_outputs([path for path, _ in outputs], [path for own in paths.values() for path in own])
+    inputs = [path for own in paths.values() for path in own]
+    check_outputs([path for path, _ in outputs], inputs, settings.field)
     with joined(distributed) as ranks:
         show = progress and ranks.rank == 0
         loaded = [load_dataset(name, own, settings, show) for name, own in paths.items()]
@@ -99,22 +100,6 @@ def compare(
         for path, render in outputs:
             write_atomically(path, render(result).encode())
     return result
-
-
-def _check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    """Refuse, before any long work, what would destroy an input or could not be written."""
-    if len({*outputs}) < len(outputs):
-        raise ValueError(f"the JSON and the report need different files, got {outputs[0]} twice")
-    for path in outputs:
-        if path.suffix.lower() in IMAGE_SUFFIXES:
-            raise ValueError(f"{path} names an image; the outputs are JSON and HTML")
-        if path.exists() and any(map(path.samefile, inputs)):
-            raise ValueError(f"{path} is an input, and would be overwritten")
-        if path.exists() and not path.is_file():
-            raise ValueError(f"{path} is not a regular file")
-        folder = next(parent for parent in path.parents if parent.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise ValueError(f"cannot write {path}: {folder} is not a writable folder")
 
 
 def _compare(datasets: Sequence[Dataset], settings: Settings, embedder: Embedder) -> Comparison:

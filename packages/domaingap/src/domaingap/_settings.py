@@ -1,5 +1,6 @@
 """What decides a comparison's result. Light to import, since `--help` reads the defaults."""
 
+import math
 from dataclasses import dataclass
 
 FEATURES = ("syntax", "semantic", "appearance", "content", "vectors")
@@ -29,6 +30,8 @@ class Settings:
             value = getattr(self, name)
             if value is not None and value < least:
                 raise ValueError(f"{name} must be at least {least}, got {value}")
+        if self.bandwidth is not None and not 0 < self.bandwidth < math.inf:
+            raise ValueError(f"bandwidth must be a positive number, got {self.bandwidth}")
         if not self.field.strip():
             raise ValueError("field must name the field that holds the text")
 
