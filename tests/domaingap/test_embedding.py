@@ -117,6 +117,17 @@ def test_unreadable_images_are_skipped_counted_and_named(tmp_path):
     assert typical[1][0].startswith(str(dark))
 
 
+def test_images_follow_the_chosen_group(tmp_path, resnet):
+    datasets = {}
+    for name, prefix in [("beside", "beside/"), ("joined", "C:\\frames\\")]:
+        rows = [{"image": f"{prefix}{i}.png", "video": i // 4} for i in range(12)]
+        folder = write_images(tmp_path / name, range(12))
+        datasets[name] = [write_jsonl(tmp_path / f"{name}.jsonl", rows), folder]
+    for group_by, groups in [(None, [12, 12]), ("video", [3, 3])]:
+        result = domaingap.compare(datasets, group_by=group_by, image_model=resnet)
+        assert result.gaps["content"].groups == groups
+
+
 def test_only_new_content_or_a_new_model_is_embedded(tmp_path, bert, cache, capsys):
     def embed(folder, texts):
         Embedder(progress=True).texts(Model.find(str(folder)), texts)

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import os
 
 import numpy as np
 import pytest
@@ -164,6 +165,20 @@ def test_images_of_one_name_in_two_folders_are_both_taken(tmp_path):
         paths.append(write_jsonl(tmp_path / f"{split}.jsonl", rows))
     for dataset in (load(*paths), load(paths[0], tmp_path / "val")):
         assert len(dataset.pictures) == dataset.found["images"] == 6
+
+
+def test_a_folder_that_cannot_be_listed_is_not_passed_over(tmp_path, monkeypatch):
+    write_images(write_images(tmp_path / "images", range(2)) / "locked", range(2, 4))
+    scan = os.scandir
+
+    def guarded(path):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return scan(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    with pytest.raises(PermissionError, match="locked"):
+        load(tmp_path / "images")
 
 
 def test_parquet_with_image_bytes(tmp_path):

@@ -95,9 +95,11 @@ def _add_records(dataset: Dataset, pool: ImagePool, path: Path, settings: Settin
             digest = hashlib.sha256(image).digest()
             pool.add_bytes(f"{path}, row {row}", image, digest)
             embedded += 1
-            group = digest.hex() if own_group else group
+            image, group = digest, digest.hex() if own_group else group
         elif isinstance(image, str) and image:
             named[image] = None
+        if settings.group_by and group is not None and isinstance(image, str | bytes):
+            pool.set_group(path.parent, image, str(group))
         if text and not text.isspace():
             dataset.texts.append(text)
             dataset.groups.append(None if group is None else str(group))
@@ -107,7 +109,8 @@ def _add_records(dataset: Dataset, pool: ImagePool, path: Path, settings: Settin
     has_images = _add_named_images(dataset, pool, path, list(named), settings) or embedded
     if len(dataset.texts) == texts_before:
         names = [name for name in fields.seen if not name.isdigit()][:12]
-        hint = f"; its fields include {names}, and --field names another" if names else ""
+        absent = names and not fields.has_seen(settings.field)
+        hint = f"; its fields include {names}, and --field names another" if absent else ""
         problem = f"{path}: no text in a field {settings.field!r}{hint}"
         if not has_images:
             raise ValueError(problem)

@@ -26,6 +26,7 @@ class Picture:
 
     def __init__(self, name: str, source: Path | bytes, digest: bytes) -> None:
         self.name, self.source, self.digest = printable(name), source, digest
+        self.group: str | None = None
 
     def __repr__(self) -> str:
         return f"Picture({self.name!r})"
@@ -76,6 +77,7 @@ class ImagePool:
         self.seed = seed
         self.files: dict[str, tuple[bytes, Path]] = {}
         self.names_in_folders: set[str] = set()
+        self.groups: dict[str | bytes, str] = {}  # by digest, location or bare file name
         self.embedded: dict[bytes, tuple[bytes, Picture]] = {}
         self.embedded_digests: set[bytes] = set()
 
@@ -93,7 +95,7 @@ class ImagePool:
         """Every image below `folder`, except hidden files and folders."""
         visited = set()
         found = False
-        for parent, folders, names in os.walk(folder, followlinks=True):
+        for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
             real = os.path.realpath(parent)
             if real in visited:
                 folders.clear()
@@ -118,6 +120,19 @@ class ImagePool:
             kept = heapq.nsmallest(self.limit, self.embedded.items(), key=lambda item: item[1][0])
             self.embedded = dict(kept)
 
+    def set_group(self, folder: Path, image: str | bytes, group: str) -> None:
+        """Put an image, given by its digest or as a record in `folder` names it, in a group."""
+        keys: list[str | bytes] = (
+            [image] if isinstance(image, bytes) else [_location(folder / image), file_name(image)]
+        )
+        for key in keys:
+            self.groups.setdefault(key, group)
+
+    def _group_of(self, picture: Picture) -> str | None:
+        if isinstance(picture.source, bytes):
+            return self.groups.get(picture.digest)
+        return self.groups.get(_location(picture.source)) or self.groups.get(picture.source.name)
+
     def sample(self, skipped: dict[str, str], advance: Callable[[int], None]) -> list[Picture]:
         """Up to `limit` images of distinct content. Files that fail are added to `skipped`."""
         candidates: list[tuple[bytes, Path | Picture]] = [*self.files.values()]
@@ -131,9 +146,15 @@ class ImagePool:
             except OSError as error:
                 skipped[str(candidate)] = error.strerror or str(error)
                 continue
+            picture.group = self._group_of(picture)
             chosen.setdefault(picture.digest, picture)
             advance(1)
         return list(chosen.values())
+
+
+def _refuse(error: OSError) -> None:
+    """`os.walk` would pass over a folder that it cannot read, and say nothing."""
+    raise error
 
 
 def _identify(path: Path) -> Picture:

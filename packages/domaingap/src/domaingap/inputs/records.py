@@ -97,7 +97,7 @@ class Fields:
 
 def _own_records(text: Any, group: Any, image: Any) -> list[Record]:
     if text is ...:
-        return [Record(None, None, image)]
+        return [Record(None, group, image)]
     if type(text) is dict:
         return []
     if type(text) is not list:

@@ -9,6 +9,7 @@ from domaingap._gaps import Side
 from domaingap.inputs.dataset import Dataset
 
 _NAMED_IMAGES = 10
+_PLENTY = 32  # units a side; counting the splits of larger samples exactly takes seconds
 _SAMPLES = {"syntax": "texts", "semantic": "texts", "appearance": "images", "content": "images"}
 
 
@@ -52,7 +53,7 @@ def about_table(
             )
         units = gaps.groups[i], gaps.groups[j]
         # Swapping two sides of equal size gives the same statistic.
-        splits = comb(sum(units), min(units)) // (2 if units[0] == units[1] else 1)
+        splits = comb(sum(units), min(*units, _PLENTY)) // (2 if units[0] == units[1] else 1)
         if splits < len(gaps.pairs) / LEVEL:
             yield (
                 f"{names[i]} and {names[j]} have too few independent {kind} ({units[0]} and "

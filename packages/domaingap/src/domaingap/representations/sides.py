@@ -53,13 +53,13 @@ def _codes(labels: Sequence[Hashable | None]) -> list[int]:
     return [seen.setdefault(object() if label is None else label, len(seen)) for label in labels]
 
 
-def _text_groups(dataset: Dataset) -> list[int] | None:
-    codes = _codes(dataset.groups)
+def _groups(dataset: Dataset, labels: Sequence[str | None]) -> list[int] | None:
+    codes = _codes(labels)
     if max(codes) > 0:
         return codes
     # One group cannot be permuted. The dataset then is that group, and its rows are the samples.
     dataset.notes.append(
-        f"{dataset.name}: all rows are in one group ({str(dataset.groups[0])[:80]!r}), so they "
+        f"{dataset.name}: all rows are in one group ({str(labels[0])[:80]!r}), so they "
         "are treated as independent, and its p-values speak of that group alone."
     )
     return None
@@ -70,7 +70,7 @@ def _of_texts(
 ) -> Iterator[Representation]:
     retype = str if settings.as_typed else uniform
     texts = {i: [*map(retype, d.texts)] for i, d in datasets.items()}
-    groups = {i: _text_groups(d) for i, d in datasets.items()}
+    groups = {i: _groups(d, d.groups) for i, d in datasets.items()}
     # Common questions recur by chance, so a row counts as shared only with the same image.
     identities = {
         i: frozenset(row for row in zip(d.groups, texts[i], strict=True) if row[0] is not None)
@@ -108,7 +108,8 @@ def _of_images(
             digests = [picture.digest for picture in dataset.pictures]
             if len(digests) >= 2:
                 rows = np.stack([np.asarray(found[digest])[stage] for digest in digests])
-                sides[i] = Side(rows, dataset.pictures, identities=frozenset(digests))
+                groups = _groups(dataset, [picture.group for picture in dataset.pictures])
+                sides[i] = Side(rows, dataset.pictures, groups, frozenset(digests))
         yield Representation(stage, sides, model)
 
 
