@@ -117,6 +117,12 @@ def test_a_dataset_against_itself():
     assert any("share 40" in note for note in result.notes)
 
 
+def test_tokens_read_as_texts_are_pointed_out(tmp_path, files):
+    rows = [{"question": text.split()} for text in short_questions(20)]
+    result = domaingap.compare([write_jsonl(tmp_path / "split.jsonl", rows), *files])
+    assert [note.split(":")[0] for note in result.notes if "single word" in note] == ["split"]
+
+
 def test_holm():
     np.testing.assert_allclose(holm(np.array([0.04, 0.01, 0.03, 0.9])), [0.09, 0.04, 0.09, 0.9])
 

@@ -89,6 +89,7 @@ def test_a_quote_in_plain_tsv_is_text(tmp_path):
         ("a.csv", b"id,question\n1,red, or blue\n", "line 2: more cells"),
         ("a.csv", b'id,question\n1,"open\n2,b\n', "line 3"),
         ("a.npy", b"not an array", "magic"),
+        ("a.npy", b"\x93NUMPY\x01\x00\x02\x00{\n", "header"),
         ("a.xlsx", b"PK", "expected a folder of images or a file ending in"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,8 @@ def _errors_naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: not UTF-8 text; save it as UTF-8 ({error})") from error
     except RecursionError:
         raise ValueError(f"{path}: JSON nested more than about 900 levels deep") from None
+    except TokenError:  # from numpy, which parses the header as Python
+        raise ValueError(f"{path}: the array's header is damaged") from None
     except (ValueError, EOFError, zlib.error, gzip.BadGzipFile, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from error
 

@@ -20,6 +20,12 @@ def sample_kind(feature: str) -> str:
 
 def about_dataset(dataset: Dataset) -> Iterator[str]:
     yield from dataset.notes
+    single_words = sum(len(text.split()) == 1 for text in dataset.texts)
+    if single_words > 0.9 * len(dataset.texts):
+        yield (
+            f"{dataset.name}: nearly every text is a single word; if these are tokens, join them, "
+            "since each item of a list is read as a text of its own."
+        )
     for place, prompt in dataset.prompts.items():
         yield (
             f'{dataset.name}: nearly every row has the {place} "{prompt}"; if that is a prompt, '
