@@ -42,12 +42,9 @@ class TextEncoder:
         ids = self.tokenizer(clipped, truncation=True, max_length=self.max_tokens)["input_ids"]
 
         def embed(rows: list[int]) -> Batch:
-            runs = [
-                torch.tensor(list(run), device=self.device)
-                for _, run in groupby((ids[row] for row in rows), key=len)
-            ]
+            runs = [torch.tensor([*run]) for _, run in groupby((ids[row] for row in rows), key=len)]
             with turn_on(self.device):
-                vectors = self._forward(runs).cpu().numpy()
+                vectors = self._forward([run.to(self.device) for run in runs]).cpu().numpy()
             return dict(zip(rows, vectors, strict=True))
 
         return run_batches(embed, self._batches(ids))
