@@ -36,6 +36,18 @@ def assert_matches(found, wanted, tolerance, floor=1e-30):
         assert (a.double() - b).abs().max() <= tolerance * max(b.abs().max(), floor)
 
 
+def assert_other_modes_agree(loss, rows):
+    import torch
+    from torch.autograd import forward_ad
+
+    leaf = rows.clone().requires_grad_()
+    (gradient,) = torch.autograd.grad(loss(leaf), leaf)
+    with forward_ad.dual_level():
+        tangent = forward_ad.unpack_dual(loss(forward_ad.make_dual(rows, gradient))).tangent
+    found = torch.func.grad(loss)(rows), tangent, torch.func.jvp(loss, (rows,), (gradient,))[1]
+    assert_matches(found, [gradient, *[gradient.square().sum()] * 2], 1e-5)
+
+
 def assert_only_enqueues(loss, *inputs):
     """Capturing a CUDA graph fails if anything waits for it or leaves the current stream."""
     import torch

@@ -69,7 +69,8 @@ os.wait()
 def test_other_threads_run_during_a_call_and_ctrl_c_stops_it():
     # Only a thread that holds the GIL can print, and the call would take a quarter of an hour.
     process = python("""
-import os, threading, numpy as np, domaingap
+import os, signal, threading, numpy as np, domaingap
+signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs inherit "ignore"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 x = np.random.default_rng(0).random((2_000_000, 2), np.float32)
 domaingap.mmd2(x[:9], x[:9])

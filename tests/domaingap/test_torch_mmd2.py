@@ -119,6 +119,12 @@ def test_compiles_without_a_graph_break(device, bandwidth):
     assert_matches(found, value_and_gradients(loss, *inputs), 1e-6)
 
 
+@pytest.mark.parametrize("bandwidth", [None, 4.0])
+def test_forward_mode_and_torch_func(bandwidth):
+    x, y = pair()
+    engine.assert_other_modes_agree(lambda rows: mmd2(rows, y, bandwidth=bandwidth), x)
+
+
 def test_second_derivatives():
     def penalty(x, y):
         return torch.autograd.grad(mmd2(x, y, bandwidth=4.0), x, create_graph=True)[0].norm()
@@ -168,7 +174,7 @@ def test_empty_batch():
 @pytest.mark.gpu
 def test_never_waits_for_the_device():
     x, y = pair(2, device="cuda")
-    engine.assert_only_enqueues(partial(mmd2, bandwidth=x.new_tensor([2, 4])), x, y)
+    engine.assert_only_enqueues(partial(mmd2, bandwidth=[2, 4]), x, y)
 
 
 @on_devices

@@ -124,6 +124,11 @@ def test_no_matrix_of_logits_is_saved():
     assert max(sizes) == answers.numel()
 
 
+def test_forward_mode_and_torch_func():
+    features, answers, target = problem()
+    engine.assert_other_modes_agree(lambda rows: nce_loss(rows, answers, target), features)
+
+
 def test_second_derivatives():
     features, answers, target = problem()
 
@@ -197,6 +202,7 @@ def test_an_index_out_of_range_is_an_error(dtype, index):
     [
         ({"answers": torch.ones(50, 8)}, r"features \(B, d\)"),
         ({"target": torch.zeros(13)}, "integer indices"),
+        ({"target": torch.zeros(13).bool()}, "integer indices"),
         ({"target": torch.zeros(13, 49)}, r"scores \(13, 50\)"),
         ({"target": -torch.ones(13, 50)}, "negative"),
         ({"temperature": 0}, "temperature"),

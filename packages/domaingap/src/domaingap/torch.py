@@ -1,15 +1,15 @@
 """Squared MMD as a differentiable, batched torch loss, on the native CPU and CUDA kernels."""
 
 import math
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from domaingap import _native
-from domaingap._bandwidth import as_bandwidths, median_distance
+from domaingap._bandwidth import Bandwidth, as_bandwidths, median_distance
 from domaingap._mmd import estimate
 
 __all__ = ["mmd2", "mmd2_reference"]
@@ -21,7 +21,7 @@ def mmd2(
     x: Tensor,
     y: Tensor,
     *,
-    bandwidth: float | Sequence[float] | Tensor | None = None,
+    bandwidth: Bandwidth | Tensor = None,
     biased: bool = False,
 ) -> Tensor:
     """Squared MMD of x (..., n, d) against y (..., m, d), with gradients to both: shape (...).
@@ -37,16 +37,8 @@ def mmd2(
         batch = torch.broadcast_shapes(x.shape[:-2], y.shape[:-2])
         x, y = x.expand(*batch, -1, -1), y.expand(*batch, -1, -1)
 
-    if bandwidth is None:
-        widths = torch.ops.domaingap.median_bandwidths(x.detach(), y.detach())
-    else:
-        if not isinstance(bandwidth, Tensor):
-            bandwidth = torch.tensor(as_bandwidths(bandwidth), dtype=dtype, device="cpu")
-        elif bandwidth.dim() > 1 or bandwidth.numel() == 0:
-            raise ValueError(f"mmd2: expected one or more bandwidths, got {tuple(bandwidth.shape)}")
-        widths = bandwidth.to(x.device, dtype, non_blocking=x.is_cuda).flatten()
-
-    if dtype == torch.float64 or widths.requires_grad or not _has_kernel(x.device):
+    widths = _bandwidths(bandwidth, x, y)
+    if dtype == torch.float64 or widths.requires_grad or not _has_kernel(x, y, widths):
         return mmd2_reference(x, y, widths, biased)
     with_gradient = torch.is_grad_enabled() and (x.requires_grad or y.requires_grad)
     loss: Tensor = torch.ops.domaingap.mmd2.default(x, y, widths, biased, with_gradient)[0]
@@ -56,16 +48,16 @@ def mmd2(
 def mmd2_reference(x: Tensor, y: Tensor, bandwidths: Tensor, biased: bool = False) -> Tensor:
     """The same in plain torch, for bandwidths (..., k). It stores the whole kernel matrix."""
     n, m = x.shape[-2], y.shape[-2]
-    z = torch.cat([x, y], -2)
+    precise = torch.float32 if x.device.type == "mps" else torch.float64  # the product cancels
+    z, bandwidths = torch.cat([x, y], -2).to(precise), bandwidths.to(precise)
     z = z - z.detach().median(-2, keepdim=True).values
-    with torch.autocast("cuda" if z.is_cuda else "cpu", enabled=False):
-        gram = z @ z.mT
+    gram = z @ z.mT
     norms = gram.diagonal(dim1=-2, dim2=-1)
     squared = (norms[..., :, None] + norms[..., None, :] - 2 * gram).clamp(min=0)
     k = torch.exp(squared.unsqueeze(-3) / (-2 * bandwidths[..., None, None] ** 2)).mean(-3)
     xx, xy, yy = (block.sum((-2, -1)) for block in (k[..., :n, :n], k[..., :n, n:], k[..., n:, n:]))
     loss: Tensor = estimate(xx, xy, yy, n, m, biased)
-    return loss
+    return loss.to(x.dtype)
 
 
 def _check(x: Tensor, y: Tensor) -> None:
@@ -82,7 +74,27 @@ def _check(x: Tensor, y: Tensor) -> None:
         raise ValueError(f"mmd2: x is on {x.device} and y on {y.device}")
 
 
-def _has_kernel(device: torch.device) -> bool:
+def _bandwidths(bandwidth: Bandwidth | Tensor, x: Tensor, y: Tensor) -> Tensor:
+    if bandwidth is None:
+        medians: Tensor = torch.ops.domaingap.median_bandwidths(x.detach(), y.detach())
+        return medians
+    if isinstance(bandwidth, Tensor):
+        if bandwidth.dim() > 1 or bandwidth.numel() == 0:
+            raise ValueError(f"mmd2: expected one or more bandwidths, got {tuple(bandwidth.shape)}")
+        return bandwidth.to(x.device, x.dtype, non_blocking=x.is_cuda).flatten()
+    values = as_bandwidths(bandwidth)
+    if x.is_cuda:  # a copy from the host would wait for the device, or go stale in a CUDA graph
+        return torch.stack([x.new_full((), value) for value in values])
+    return torch.tensor(values, dtype=x.dtype, device=x.device)
+
+
+def _has_kernel(*tensors: Tensor) -> bool:
+    # The kernel has only reverse-mode autograd: neither tangents nor torch.func's transforms.
+    if torch._C._are_functorch_transforms_active() or any(
+        unpack_dual(tensor).tangent is not None for tensor in tensors
+    ):
+        return False
+    device = tensors[0].device
     if device.type == "cuda" and _CUDA_BUILT:
         return torch.cuda.get_device_properties(device).major >= 8
     return device.type == "cpu"

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from vqamodels import _native
 
@@ -37,7 +38,7 @@ def nce_loss(
     dtype = torch.float64 if torch.float64 in (features.dtype, answers.dtype) else torch.float32
     features, answers = features.to(dtype), answers.to(dtype)
     target = target.long() if target.dim() == 1 else target.to(dtype)
-    if dtype == torch.float64 or target.requires_grad or not _has_kernel(features.device):
+    if dtype == torch.float64 or target.requires_grad or not _has_kernel(features, answers, target):
         return nce_reference(features, answers, target, temperature, reduction)
 
     summed = reduction != "none"
@@ -84,7 +85,9 @@ def _check(
     if not (features.is_floating_point() and answers.is_floating_point()):
         raise ValueError(f"nce_loss: expected floats, got {features.dtype} and {answers.dtype}")
     batch, count = features.shape[0], answers.shape[0]
-    indices = target.shape == (batch,) and not target.is_floating_point()
+    indices = target.shape == (batch,) and not (
+        target.is_floating_point() or target.dtype == torch.bool
+    )
     if not indices and target.shape != (batch, count):
         raise ValueError(
             f"nce_loss: expected integer indices ({batch},) or scores ({batch}, {count}) as the "
@@ -113,7 +116,13 @@ def _check_range(target: Tensor, count: int) -> None:
         raise ValueError(message)
 
 
-def _has_kernel(device: torch.device) -> bool:
+def _has_kernel(*tensors: Tensor) -> bool:
+    # The kernel has only reverse-mode autograd: neither tangents nor torch.func's transforms.
+    if torch._C._are_functorch_transforms_active() or any(
+        unpack_dual(tensor).tangent is not None for tensor in tensors
+    ):
+        return False
+    device = tensors[0].device
     if device.type == "cuda" and _CUDA_BUILT:
         return torch.cuda.get_device_properties(device).major >= 8
     return device.type == "cpu"
