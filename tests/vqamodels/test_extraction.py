@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -104,3 +105,12 @@ def test_pickled_weights_are_never_loaded(tmp_path):
     (tmp_path / "model.safetensors").unlink()
     with pytest.raises(OSError, match=r"model\.safetensors"):
         create_extractor(folder)
+
+
+def test_the_public_detr_finds_an_annotated_object(data):
+    image = open_image(data / "coco/images/000000000009.jpg")
+    ((_, boxes),) = create_extractor("facebook/detr-resnet-50", regions=1)([image])
+    annotations = json.loads((data / "coco/instances.json").read_text())["annotations"]
+    annotated = np.array([one["bbox"] for one in annotations if one["image_id"] == 9])
+    annotated[:, 2:] += annotated[:, :2]
+    assert np.abs(annotated / np.tile(image.size, 2) - boxes).max(1).min() < 0.03
