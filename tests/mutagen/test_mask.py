@@ -15,6 +15,27 @@ from tests.mutagen.cases import holding, rewrites
         ("What brand is the laptop?", "apple", "What brand is the [MASK]?", "can't say"),
         ("Is the fence Victorian?", "no", "Is the [MASK] Victorian?", "can't say"),
         ("What color is the bathroom sink?", "red", "What color is the [MASK]?", "color"),
+        (
+            "What is the same color as the bus?",
+            "sky",
+            "What is the same color as the [MASK]?",
+            "can't say",
+        ),
+        (
+            "Which pet is the color of snow?",
+            "cat",
+            "Which [MASK] is the color of snow?",
+            "can't say",
+        ),
+        ("What is the boy's favorite color?", "red", "What is the boy's [MASK] color?", "color"),
+        ("How many hot dog buns?", "3", "How many [MASK]?", "number"),
+        ("Can you count the kites?", "yes", "Can you count the [MASK]?", "can't say"),
+        (
+            "Hi, what is in this jar please?",
+            "jam",
+            "Hi, what is in this [MASK] please?",
+            "can't say",
+        ),
         ("Is it raining?", "no", "Is it [MASK]?", "can't say"),
     ],
 )
@@ -28,6 +49,10 @@ def test_an_adjective_is_needless_only_for_a_sole_instance():
 
     assert kept(holding("dog")) == [("What color is the [MASK] dog?", "tan")]
     assert kept(holding("dog", "dog")) == [("What color is [MASK] small dog?", "tan")]
+
+
+def test_an_unknown_verb_is_not_hidden_with_its_subject():
+    assert rewrites("mask", "Does the noise annoy them?", effect="category") == []
 
 
 def test_a_masked_question_is_not_masked_again():

@@ -31,6 +31,9 @@ NOT_INSERTED = """
     Are there not more cats than dogs?
     Is there not a spoon on every plate?
     Is not everyone wet?
+    Is the box beside the lamp not square and blue?
+    Do the windows not slide open?
+    Are the guests not wine tasting?
 """
 
 
@@ -69,6 +72,18 @@ def test_quantifiers_get_their_true_opposite(question, negated):
         ("Has he fallen and can he get up?", "yes"),
         ("Is the man holding the bat smiling?", "yes"),
         ("Why is it wet?", "yes"),
+        ("Is the lamp on/off?", "yes"),
+        ("Is this a non-stick pan?", "yes"),
+        ("Is the cellar barely lit?", "yes"),
+        ("Is n't it sunny?", "yes"),
+        ("Is the dog wet. Is it cold?", "yes"),
+        ("Can you tell me if this is red?", "yes"),
+        ("Is this loaf gluten free?", "yes"),
+        ("Is that cross country running?", "yes"),
+        ("Are multiple kites visible?", "yes"),
+        ("Are the folks facing the wall adults?", "yes"),
+        ("Is the spoon made of wood long and thin?", "yes"),
+        ("What color is this one please?", "red"),
         ("What color is the man wearing?", "red"),
         ("How many dogs?", "2"),
     ],

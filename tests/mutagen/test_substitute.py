@@ -20,6 +20,15 @@ def changes(question, answer, instances=None, seed=0):
         ("Is there an open door?", "yes", []),  # there may be a closed one too
         ("Is the cat on the bed?", "yes", []),
         ("Is this a hot dog?", "yes", []),
+        ("Is this a happy meal?", "yes", []),
+        ("Is the bear alive?", "no", []),  # it may be a toy
+        ("Is the lawn dry?", "no", []),  # it may be lush
+        ("Is the cow black and white?", "yes", []),
+        ("Is the photo black and white?", "yes", [("Is the photo in color?", "no")]),
+        ("Is the vase sitting?", "yes", []),
+        ("Is the boy sitting?", "yes", [("Is the boy standing?", "no")]),
+        ("Is he playing wii?", "yes", [("Is he playing chess?", "no")]),  # it may be Wii tennis
+        ("Is the kid's sock's falling down?", "yes", []),
     ],
 )
 def test_an_antonym_flips_only_where_logic_says_so(question, answer, expected):
@@ -59,6 +68,8 @@ def test_no_becomes_yes_for_an_object_in_view():
         ("Is the zebra thirsty?", holding("zebra")),
         ("Is he waiting for a bus?", holding("bus")),
         ("Is the one by the zebra waving?", holding("zebra")),
+        ("Is the herd missing a zebra?", holding("zebra")),
+        ("Are there under five zebras?", holding("zebra")),
         ("Would a zebra like this?", holding("zebra")),
     ],
 )
@@ -71,3 +82,4 @@ def test_a_synonym_keeps_the_answer():
         ("Who is in the photo?", "man")
     ]
     assert rewrites("substitute", "Is there a picture on the wall?", effect="keeps") == []
+    assert rewrites("substitute", "Is the big hand on the 3?", effect="keeps") == []

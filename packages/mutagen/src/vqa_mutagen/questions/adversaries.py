@@ -19,8 +19,11 @@ _HYPOTHETICAL = (
     | lexicon.words("""like for to about same different equal only going waiting looking wanting
         trying of""")
 ) - {"and"}
+# With one of these anywhere, it is truest of something that is not there.
+_ABSENCE = lexicon.words("missing lacking needing avoiding absent gone away far zero 0")
 _NEVER_CALLED_ABSENT = thesaurus.OFTEN_OVERLOOKED | thesaurus.UNCOUNTABLE
 _PLACE = re.compile("next to|(front|top|left|right) of")
+_AT_MOST = re.compile(rf"\b(under|below) (\d+|{'|'.join(lexicon.NUMBER_WORDS)})\b")
 _STATING_VERBS = lexicon.words("have see contain show include")
 
 
@@ -118,6 +121,8 @@ def no_of_absent(case: Case, clause: Clause) -> Iterator[Edit]:
     words, subject = tokens.words, clause.verb + 1
     stated = words[clause.verb] in lexicon.BE or words[clause.predicate] in _STATING_VERBS
     if not known or not stated or words[clause.verb] in lexicon.MODALS - {"can"}:
+        return
+    if not _ABSENCE.isdisjoint(words) or _AT_MOST.search(tokens.phrase(0)):
         return
     acting = tokens.tags[clause.predicate] is Tag.GERUND and words[clause.predicate] != "going"
     for mention in reversed(case.question.mentions):

@@ -17,7 +17,9 @@ AUXILIARIES = BE | DO | HAVE | MODALS
 WH_WORDS = words("what which who whom whose where when why how")
 NEGATIONS = words("""not no never none nothing nobody nowhere neither nor cannot without hardly
     isn't aren't wasn't weren't don't doesn't didn't can't couldn't won't wouldn't shouldn't
-    hasn't haven't hadn't isnt arent dont doesnt cant""")
+    hasn't haven't hadn't mustn't ain't n't isnt arent wasnt werent dont doesnt didnt cant wont
+    hasnt havent non noone barely scarcely rarely seldom""")
+COURTESIES = words("please thanks thank hi hello hey")
 
 INDEFINITE = words("a an any some")
 DEMONSTRATIVES = words("this that these those")
@@ -79,11 +81,11 @@ ADJECTIVES = (
     adequate sufficient necessary responsible effective efficient original authentic realistic
     unique rare ordinary elegant decorative festive extinct dominant intact
     commercial residential industrial traditional international medical military personal
-    waterproof right-handed left-handed""")
+    waterproof right-handed left-handed square golden sanitary""")
 )
 # Adjectives that are as often nouns: "the back", "the tank top", "an adult".
 NOUN_ADJECTIVES = words("""top bottom front back left right middle adult male female orange
-    professional vegetarian second other""")
+    professional vegetarian second other square""")
 
 VERBS = words("""be have look appear seem need contain belong like want know think see say do go get
     make take give eat wear live feel enjoy require use work show match play hold come belong keep
@@ -93,12 +95,13 @@ VERBS = words("""be have look appear seem need contain belong like want know thi
     buy put cut read write sleep drink help hurt break stop turn open close face point climb land
     operate function float bloom cost weigh offer follow share care agree expect recommend call
     happen exist become remain bring cause change pull push lay wash smoke shave brush score miss
-    leave cross park rain snow pose smile finish start crash feed sink melt protect hang pay""")
+    leave cross park rain snow pose smile finish start crash feed sink melt protect hang pay
+    slide""")
 # Verbs that are never the last noun of a subject, as in "the tennis match" or "the bus stop".
 PLAIN_VERBS = VERBS - words("""show match play work fit stand run walk fly ride drive jump fall
     catch throw cook cover cast lead cut drink break stop turn open close face point land float
     cost call change wash smoke brush score cross park rain snow pose smile finish start crash feed
-    sink care use""")
+    sink care use slide""")
 IRREGULAR_PARTICIPLES = words("""been made taken seen shown worn eaten broken done gone grown drawn
     written hidden frozen fallen driven ridden flown thrown blown bitten known given built kept held
     lit cut hit put set shut sold bought caught found left lost bent hung stuck meant hurt sent
@@ -115,6 +118,10 @@ DISGUISED_NOUNS = words("""sled shed speed seed weed feed moped hundred breed ne
 ING_COMPOUNDS = words("""living_room dining_room dining_table dining_area living_area parking_lot
     parking_meter parking_meters parking_space cutting_board rolling_pin swimming_pool frying_pan
     washing_machine shopping_cart bathing_suit landing_gear sleeping_bag steering_wheel""")
+# An adjective and a noun that together are a name, so that neither can be replaced.
+IDIOMS = words("""big_ben big_mac big_toe big_hand big_dipper big_apple big_bird big_cat big_cats
+    big_rig big_game big_screen big_leagues big_brother big_sister big_picture big_deal real_estate
+    happy_meal happy_hour happy_birthday small_talk wild_card""")
 
 PICTURE_WORDS = words("picture photo image photograph pic scene")
 # Nouns that never open a compound, so "Is this man ..." has its subject already.

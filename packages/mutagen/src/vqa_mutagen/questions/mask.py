@@ -17,8 +17,12 @@ _FRUIT = re.compile(
     r"|grapefruit|tangerine|\w+berry|\w+berrie|cherry|cherrie)(e?s)?"
 )
 _LABELS = {
-    "color": re.compile(r"\b(what|which)( \w+| 's){0,3} colou?rs?\b(?! (scheme|pattern))"),
     "number": re.compile(r"\b(how many|what number|what is the number)\b"),
+    "color": re.compile(
+        r"\b(what|which)( (is|are|was|were|'s)( the)?)?"
+        r"( (?!(same|is|are|has|have|in|with|shares?|match(es)?)\b)\w+){0,3}"
+        r" colou?rs?\b(?! (scheme|pattern))"
+    ),
     "location": re.compile(
         r"^where\b|^(in )?(what|which) ((kind|type) of )?(room|place|city|country|location)"
         r" (is|was|are|of|does)\b"
@@ -62,6 +66,8 @@ def _label(case: Case) -> str:
         if pattern.search(text):
             return label
     answer = case.answer or most_common_answer(case.sample.answers)
+    if answer in lexicon.COLORS and re.search(r"\bcolou?rs?\b", text) and "fruit" not in text:
+        return "color"
     doubtful = answer == "orange" and "fruit" not in text
     flavour = any(word in text for word in ("flavor", "brand", "kind of", "type of", "logo"))
     is_fruit = _FRUIT.fullmatch(answer) and not doubtful and (not flavour or "fruit" in text)
@@ -76,6 +82,8 @@ def _is_noun(tokens: Tokens, i: int) -> bool:
         return False
     if word in _AMOUNTS and tokens.words[i + 1] == "of":
         return False
+    if tokens.words[i - 1] in lexicon.SUBJECT_PRONOUNS and tokens.words[i - 2] in _NEEDS_A_VERB:
+        return False  # "Can you count them?"
     if word in lexicon.PLAIN_VERBS and tokens.words[i - 1] in lexicon.DEMONSTRATIVES:
         return False
     verbal = word in lexicon.VERBS or word.removesuffix("s") in lexicon.VERBS
@@ -84,6 +92,13 @@ def _is_noun(tokens: Tokens, i: int) -> bool:
     # "the bathroom sink", but "Where does the boat sink?" and "How many people swim?"
     closes = i == tokens.count - 1 and tokens.tags[i - 1] is Tag.NOUN
     return closes and not is_plural(tokens.words[i - 1]) and _NEEDS_A_VERB.isdisjoint(tokens.words)
+
+
+def _lacks_its_verb(tokens: Tokens, start: int) -> bool:
+    """As in "Does the train bother them?", where an unknown verb passes for a noun."""
+    before, after = tokens.words[:start], tokens.words[start:]
+    awaited = not (lexicon.DO | lexicon.MODALS).isdisjoint(before[-3:])
+    return awaited and lexicon.VERBS.isdisjoint(before[-2:] + after)
 
 
 def _critical(question: Question) -> tuple[int, int] | None:
@@ -100,6 +115,9 @@ def _critical(question: Question) -> tuple[int, int] | None:
             start = mention.start if mention else i
             while start != predicate and _is_noun(tokens, start - 1):
                 start -= 1
+            start = next((m.start for m in question.mentions if m.start < start < m.stop), start)
+            if not mention and i > start and _lacks_its_verb(tokens, start):
+                return None
             # In "What sport is the boy playing?", the first noun only says what is wanted.
             if tokens.words[start - 1] not in ("what", "which") and not spans:
                 return start, i + 1

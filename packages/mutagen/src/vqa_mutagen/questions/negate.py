@@ -91,7 +91,7 @@ def _negated(tokens: Tokens, verb: int) -> str:
         if (
             words[verb] not in lexicon.BE
             or "and" in words[:predicate]
-            or words[subject + 1] in _AMOUNTS
+            or not _AMOUNTS.isdisjoint(words[subject : subject + 2])
         ):
             raise Skip(_SCOPE)
         if tokens.tags[predicate] in (Tag.GERUND, Tag.PREPOSITION) or words[predicate] in _ON_VIEW:

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from vqa_mutagen.questions import lexicon
+from vqa_mutagen.questions import lexicon, thesaurus
 from vqa_mutagen.questions.phrases import Clause
 from vqa_mutagen.questions.tokens import Tag, Tokens
 
@@ -25,7 +25,7 @@ def _any_other(text: str) -> dict[str, tuple[str, ...]]:
 
 # Of one thing exactly one is true, so both "yes" and "no" flip.
 _COMPLEMENTS = _pairs("""open/closed on/off indoors/outdoors inside/outside daytime/nighttime
-    day/night male/female alive/dead asleep/awake wet/dry real/fake right-handed/left-handed
+    day/night male/female asleep/awake wet>dry real/fake right-handed/left-handed
     right_handed/left_handed turned_on/turned_off day_time/night_time daylight>nighttime
     sleeping>awake""")
 # At most one is true, so only "yes" flips.
@@ -38,9 +38,9 @@ _CONTRARIES = _pairs("""large/small big>small tiny>large little>big huge>tiny ta
     deep/shallow heavy>light sharp>blunt straight>crooked professional/amateur natural/artificial
     smiling/frowning laughing>crying moving/stationary parked>moving in_motion>stationary up/down
     summer/winter raining>dry snowing>hot flying>on_the_ground in_the_air>on_the_ground
-    black_and_white>in_color in_color>black_and_white in_focus>blurry edible/inedible
+    alive/dead dry>wet in_focus>blurry edible/inedible
     visible>hidden alone>in_a_group round>square vertical/horizontal
-    in_black_and_white>in_color colored>black_and_white colorful>colorless in_the_wild/in_captivity
+    colorful>colorless in_the_wild/in_captivity
     in_a_zoo>in_the_wild at_a_zoo>in_the_wild in_the_water>on_dry_land on_the_ground>in_the_air
     in_flight>on_the_ground airborne>on_the_ground at_night/during_the_day at_the_beach>in_a_forest
     on_the_beach>in_a_forest on_a_beach>in_a_forest in_the_city>in_the_countryside in_a_park>indoors
@@ -54,6 +54,8 @@ _CONTRARIES = _pairs("""large/small big>small tiny>large little>big huge>tiny ta
     the_same_species>different_species facing_the_camera>facing_away looking_up/looking_down
     made_of_wood>made_of_glass made_of_glass>made_of_wood made_of_metal>made_of_wood
     made_of_brick>made_of_wood wooden>plastic wood>plastic""")
+# Said of the picture alone: a black and white cat is in colour too.
+_TONES = _pairs("black_and_white/in_color in_black_and_white>in_color colored>black_and_white")
 _COLORS = _pairs("""red>green,blue orange>blue,purple yellow>blue,purple green>red,purple
     blue>red,yellow purple>yellow,green pink>green brown>blue,purple black>yellow,pink
     white>purple gray>red,yellow grey>red,yellow cyan>red,yellow""")
@@ -63,10 +65,14 @@ _PLACES = _any_other("kitchen bathroom bedroom") | _pairs("""living_room>bathroo
     bakery>pharmacy bar>classroom train_station>airport passenger_train/freight_train
     color_photo/black_and_white_photo color_picture/black_and_white_picture old_photo>recent_photo
     man/woman boy>girl girl>boy child>adult adult>child""")
-_SPORTS = _any_other("tennis baseball soccer frisbee basketball") | _pairs("wii>tennis")
+_SPORTS = _any_other("tennis baseball soccer frisbee basketball") | _pairs("wii>chess")
 _ACTIONS = _pairs("""standing/sitting skiing>surfing surfing>skiing snowboarding>surfing
     skateboarding>skiing walking>sitting running>sitting jumping>sitting eating>sleeping
     playing>sleeping grazing>sleeping""")
+# Water runs and a vase sits or stands, but not in the sense of `_ACTIONS`; nor does a perched bird.
+_ACTORS = thesaurus.NARROWER["person"].union(
+    thesaurus.BROADER["mammal"], ("he", "she", "person", "animal", "puppy", "kitten")
+)
 _RELATIONS = _pairs("""left_of/right_of in_front_of/behind above/below on_top_of>under
     to_the_left_of/to_the_right_of on_the_left/on_the_right taller_than/shorter_than
     bigger_than>smaller_than larger_than/smaller_than older_than/younger_than""")
@@ -92,7 +98,7 @@ def _predicate_end(tokens: Tokens, start: int) -> int:
 def opposite(tokens: Tokens, clause: Clause, answer: str, random: Random) -> Swap | None:
     """Words to replace, and their replacement, such that the answer flips."""
     words, verb, start = tokens.words, tokens.words[clause.verb], clause.predicate
-    subject = words[clause.verb + 1]
+    subject, head = words[clause.verb + 1], words[clause.predicate - 1]
     if subject == "there":
         swap = {"more": "fewer", "fewer": "more", "less": "more"}.get(words[start])
         compares = "than" in words[start + 2 :] and verb == "are"
@@ -116,16 +122,18 @@ def opposite(tokens: Tokens, clause: Clause, answer: str, random: Random) -> Swa
         vague = predicate in ("real", "fake") and words[start - 1] in lexicon.PICTURE_WORDS
         exact = single and predicate in _COMPLEMENTS and not vague
         return (start, stop, _COMPLEMENTS[predicate][0]) if exact else None
+    if predicate in _TONES and (head in lexicon.PICTURE_WORDS or predicate.startswith("in ")):
+        return start, stop, _TONES[predicate][0]
     if predicate in _PREDICATES:
         return start, stop, random.choice(_PREDICATES[predicate])
     if words[start] in ("a", "an") and single:
         if (noun := tokens.phrase(start + 1, stop)) in _PLACES:
             return start + 1, stop, random.choice(_PLACES[noun])
-        if stop == start + 3 and words[start + 1] in _BEFORE_A_NOUN:
+        if stop == start + 3 and words[start + 1] in _BEFORE_A_NOUN and noun not in lexicon.IDIOMS:
             return start + 1, start + 2, _QUALITIES[words[start + 1]][0]
     if words[start] == "playing" and stop == start + 2 and words[start + 1] in _SPORTS:
         return start + 1, stop, random.choice(_SPORTS[words[start + 1]])
-    if single and predicate in _ACTIONS:
+    if single and predicate in _ACTIONS and head in _ACTORS:
         return start, stop, _ACTIONS[predicate][0]
     for end in range(start + 4, start, -1) if single else ():
         relation = tokens.phrase(start, end)

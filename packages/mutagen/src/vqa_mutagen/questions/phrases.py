@@ -13,9 +13,15 @@ _PLACES = lexicon.PICTURE_WORDS | lexicon.words(
 )
 _HOLDERS = _PLACES | lexicon.words("glass cup mug bowl plate pot pan jar bottle vase table wall")
 _SHOWN = lexicon.words("shown pictured depicted seen displayed here")
-_SPORTS = lexicon.words("skiing boarding surfing skating sailing gliding climbing painted")
-_SPORT_OPENERS = lexicon.words("water snow skate kite wind ice para rock roller spray hand")
+_SPORTS = lexicon.words("skiing boarding surfing skating sailing gliding climbing painted tasting")
+_SPORT_OPENERS = lexicon.words("water snow skate kite wind ice para rock roller spray hand wine")
 _SEEMING = lexicon.words("look seem taste smell feel")
+_ALTERNATIVES = lexicon.words("or / vs versus")
+_REQUESTS = lexicon.words("tell know please say check confirm let")
+# These end a predicate that opens with a noun: "gluten free", "heart shaped".
+_SUFFIXES = lexicon.words("""free friendly safe shaped colored themed powered operated covered
+    filled flavored sized made related""")
+_GROUPS = lexicon.words("adults children kids men women boys girls friends twins")
 _UNSURE = "the end of the subject is uncertain"
 
 
@@ -37,16 +43,19 @@ def opening(tokens: Tokens) -> int:
 def polar_verb(tokens: Tokens) -> int:
     """The auxiliary of a single, positive yes/no question. Raises `Skip` for any other."""
     words, verb = tokens.words, opening(tokens)
-    if "or" in words:
+    if not _ALTERNATIVES.isdisjoint(words):
         raise Skip("an either/or question")
-    if not lexicon.NEGATIONS.isdisjoint(words):
+    if not lexicon.NEGATIONS.isdisjoint(words) or "non-" in tokens.text.lower():
         raise Skip("the question is already negated")
     if tokens.tags[verb] is not Tag.AUXILIARY:
         raise Skip("not worded as a yes/no question")
     for i in range(verb + 1, tokens.count):
         asks_again = tokens.tags[i + 1] is Tag.AUXILIARY or words[i + 1] in lexicon.WH_WORDS
-        if words[i] == "?" or (asks_again and words[i] in ("and", "but", ",")):
+        if words[i] == "?" or (asks_again and words[i] in ("and", "but", *",.;!")):
             raise Skip("two questions in one")
+    # The answer to "Can you tell me if it is red?" is about the colour, and not the telling.
+    if words[verb + 1] in ("you", "anyone", "someone") and words[verb + 2] in _REQUESTS:
+        raise Skip("a request, with another question inside it")
     return verb
 
 
@@ -221,15 +230,30 @@ def _main_verb(tokens: Tokens, verb: int) -> int:
 
 def _has_second_predicate(tokens: Tokens, start: int) -> bool:
     """As in "Is the man holding the bat smiling?", where the first may describe the subject."""
-    tags, last = tokens.tags, tokens.count - 1
+    words, tags, last = tokens.words, tokens.tags, tokens.count - 1
+    # "... made of wood | long and white", "... to the right of her | both clean and large"
+    paired = words[last - 1] == "and" and tags[last] is tags[last - 2] is Tag.ADJECTIVE
+    if paired and last - 3 > start and (tags[last - 3] is Tag.NOUN or words[last - 3] == "both"):
+        return tags[start] in (Tag.GERUND, Tag.PARTICIPLE, Tag.PREPOSITION)
     return tags[start] in (Tag.GERUND, Tag.PARTICIPLE) and any(
         tags[i - 1] is Tag.NOUN
         and (
             (tags[i] is Tag.GERUND and tags[i + 1] is not Tag.NOUN)
-            or (tags[i] is Tag.ADJECTIVE and i == last)
+            or (i == last and (tags[i] is Tag.ADJECTIVE or words[i] in _GROUPS))
         )
         for i in range(start + 2, tokens.count)
     )
+
+
+def _splits_a_phrase(tokens: Tokens, i: int) -> bool:
+    """As in "Is this meal gluten | free?" and "Is this cross country | skiing?"."""
+    words, tags = tokens.words, tokens.tags
+    if words[i] in _SUFFIXES and tags[i + 1] is Tag.END:
+        return tags[i - 1] is tags[i - 2] is Tag.NOUN
+    if words[i] == "to":  # "Is this water potable | to drink?"
+        return tags[i + 1] is not Tag.DETERMINER
+    dangling = tags[i - 1] is Tag.GERUND and tags[i] is Tag.PREPOSITION and not words[i + 1]
+    return dangling or words[i - 2 : i] == ["cross", "country"]
 
 
 def read_clause(tokens: Tokens, verb: int) -> Clause:
@@ -244,6 +268,8 @@ def read_clause(tokens: Tokens, verb: int) -> Clause:
     relative = words[predicate] == "that" or words[predicate] in lexicon.SUBJECT_PRONOUNS
     if predicate >= tokens.count or (relative and predicate > subject + 1):
         raise Skip(_UNSURE)
-    if predicate > subject + 1 and _has_second_predicate(tokens, predicate):
+    if predicate > subject + 1 and (
+        _has_second_predicate(tokens, predicate) or _splits_a_phrase(tokens, predicate)
+    ):
         raise Skip(_UNSURE)
     return Clause(verb, predicate)

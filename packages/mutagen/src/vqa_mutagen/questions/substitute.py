@@ -61,7 +61,8 @@ def _synonym(tokens: Tokens) -> Iterator[Edit]:
             safe = words[i + 1] == "of" and words[i - 1] in ("what", "which", "many")
         else:
             thing = tokens.tags[i + 1] is Tag.NOUN and words[i + 2] != "of"  # no "big amount of"
-            safe = thing and words[i - 1] in lexicon.DEFINITE
+            named = tokens.phrase(i, i + 2) in lexicon.IDIOMS
+            safe = thing and not named and words[i - 1] in lexicon.DEFINITE
         if safe:
             details = {"rule": "synonym", "old": word, "new": _SYNONYMS[word]}
             yield Edit("keeps", question=tokens.replace(i, i + 1, _SYNONYMS[word]), details=details)

@@ -56,6 +56,7 @@ _CLASSES = (
     (lexicon.PRONOUNS, Tag.PRONOUN),
     (lexicon.PREPOSITIONS, Tag.PREPOSITION),
     (lexicon.CONJUNCTIONS | lexicon.WH_WORDS | lexicon.NEGATIONS, Tag.OTHER),
+    (lexicon.COURTESIES, Tag.OTHER),
     (lexicon.NUMBER_WORDS, Tag.NUMBER),
     (lexicon.ADVERBS, Tag.ADVERB),
     (lexicon.ADJECTIVES, Tag.ADJECTIVE),
