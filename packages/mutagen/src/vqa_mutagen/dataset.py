@@ -131,17 +131,18 @@ def _check_samples(samples: list[Sample], index: Instances | None) -> None:
         raise ValueError("the data has no answered questions, and a mutant's label needs one")
     if len({sample.question_id for sample in samples}) < len(samples):
         raise ValueError("two samples have the same question_id")
-    if index and not any(index.get(sample.image_id) for sample in samples):
+    if index and not any(index.get(sample.image_id, sample.image) for sample in samples):
         raise ValueError(
             f"the annotations list none of the data's images, such as {samples[0].image_id!r}"
+            f" (file: {samples[0].image or 'none'})"
         )
 
 
 def _licensed(samples: list[Sample], index: Instances, licence: Licence) -> list[Sample]:
     allowed = {
         image_id
-        for image_id in {sample.image_id for sample in samples}
-        if (known := index.get(image_id)) and permits(known.licence, licence)
+        for image_id, path in {(sample.image_id, sample.image) for sample in samples}
+        if (known := index.get(image_id, path)) and permits(known.licence, licence)
     }
     if not allowed:
         raise ValueError(f"the annotations give no image a licence known to be {licence}")

@@ -140,9 +140,8 @@ class Runner:
         return batches
 
     def _annotations(self, batch: _Batch) -> list[ImageInstances | None]:
-        return [
-            self.instances.get(group[0].image_id) if self.instances else None for group in batch
-        ]
+        index = self.instances
+        return [index.get(first.image_id, first.image) if index else None for first, *_ in batch]
 
 
 def _in_parallel(tasks: Iterable[Callable[[], bytes]], workers: int | None) -> Iterator[bytes]:

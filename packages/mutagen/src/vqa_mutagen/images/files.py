@@ -1,5 +1,6 @@
 """Image files in and out."""
 
+from io import BytesIO
 from pathlib import Path
 
 import cv2
@@ -14,7 +15,7 @@ Pixels = NDArray[np.uint8]
 MAX_PIXELS = 50_000_000
 
 
-def read_image(path: str | Path) -> Pixels:
+def read_image(path: str | Path | BytesIO) -> Pixels:
     """RGB pixels as stored, which is how COCO's masks are drawn. Raises `Skip` if unreadable."""
     try:
         with Image.open(path) as image:

@@ -1,6 +1,7 @@
 """Instance annotations in COCO's format, indexed by image."""
 
 import bisect
+import json
 import math
 import re
 from collections import defaultdict
@@ -15,10 +16,13 @@ import msgspec
 from vqa_mutagen.questions.objects import Vocabulary
 from vqadata.files import read_bytes
 
+Source = str | PathLike[str] | Mapping[str, Any]
+
 _DONORS = 6  # for each category
 _DONOR_SHARE = 0.06  # of its image, ideally
 _FLOCK = 4  # of one category, past which each is recognised only by its company
 _CLUTTERED = 30  # instances in an image, past which none is likely to be unhidden
+_NUMBERED = re.compile(r"^\D*0*(\d+)$")
 _COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?0*(\d+)(?:\.\w+)?")
 
 
@@ -66,8 +70,8 @@ class _Image(msgspec.Struct):
     id: int | str
     width: Annotated[int, msgspec.Meta(gt=0)]
     height: Annotated[int, msgspec.Meta(gt=0)]
-    file_name: str = ""
-    license: int | None = None
+    file_name: str | None = None
+    license: int | str | None = None
 
 
 class _Annotation(msgspec.Struct, gc=False):
@@ -75,9 +79,13 @@ class _Annotation(msgspec.Struct, gc=False):
     image_id: int | str
     category_id: int
     bbox: tuple[float, float, float, float]
-    area: float = 0.0
-    iscrowd: int | bool = 0
+    stated_area: float | None = msgspec.field(name="area", default=None)
+    iscrowd: int | bool | None = None
     segmentation: msgspec.Raw = msgspec.Raw(b"[]")  # most of the file: parsed when it is needed
+
+    @property
+    def area(self) -> float:
+        return self.stated_area or self.bbox[2] * self.bbox[3]
 
 
 class _Category(msgspec.Struct):
@@ -87,16 +95,16 @@ class _Category(msgspec.Struct):
 
 
 class _Licence(msgspec.Struct):
-    id: int
-    name: str = ""
-    url: str = ""
+    id: int | str
+    name: str | None = None
+    url: str | None = None
 
 
 class _File(msgspec.Struct):
     images: list[_Image]
     annotations: list[_Annotation]
     categories: list[_Category]
-    licenses: list[_Licence] = []
+    licenses: list[_Licence] | None = None
 
 
 def image_key(image_id: int | str) -> str:
@@ -105,11 +113,26 @@ def image_key(image_id: int | str) -> str:
     return match[1] if match else str(image_id)
 
 
-def _read(path: Path) -> _File:
+def _name_key(path: str | PathLike[str]) -> str:
+    """The key of a file's name. Folders may be separated by either kind of slash."""
+    name = str(path).replace("\\", "/").rpartition("/")[2]
+    return image_key(name.rpartition(".")[0] or name)
+
+
+def _plain(value: Any) -> Any:
+    """What pycocotools leaves in a dictionary, as JSON: bytes in an RLE, and numpy's numbers."""
+    return value.decode() if isinstance(value, bytes) else value.tolist()
+
+
+def _read(source: Source, name: str) -> _File:
+    if isinstance(source, Mapping):
+        content = json.dumps(source, default=_plain).encode()
+    else:
+        content = read_bytes(Path(source))
     try:
-        return msgspec.json.decode(read_bytes(path), type=_File, strict=False)
+        return msgspec.json.decode(content, type=_File, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise ValueError(f"{path} is not a COCO instances file: {error}") from None
+        raise ValueError(f"{name} is not a COCO instances file: {error}") from None
 
 
 def _instance(annotation: _Annotation, names: Mapping[int, str]) -> Instance:
@@ -117,7 +140,7 @@ def _instance(annotation: _Annotation, names: Mapping[int, str]) -> Instance:
         annotation.id,
         names[annotation.category_id],
         annotation.bbox,
-        annotation.area or annotation.bbox[2] * annotation.bbox[3],
+        annotation.area,
         bool(annotation.iscrowd),
         msgspec.json.decode(annotation.segmentation) or [],
     )
@@ -147,23 +170,34 @@ def _flaws(annotation: _Annotation, image: _Image, others: list[_Annotation]) ->
 
 
 class Instances:
-    """The annotations of one or more COCO files, such as train2014's and val2014's."""
+    """The annotations of one or more COCO files, such as train2014's and val2014's.
 
-    def __init__(self, *paths: str | PathLike[str]) -> None:
+    Each is given as a path, or as the dictionary that the file holds.
+    """
+
+    def __init__(self, *sources: Source) -> None:
+        self._by_name: dict[str, str | None] = {}  # None for a name that several images share
         self._images: dict[str, tuple[_Image, str, dict[int, str]]] = {}
         self._annotations: dict[str, list[_Annotation]] = defaultdict(list)
         categories: dict[str, str] = {}
-        for path in paths:
-            file = _read(Path(path))
+        for source in sources:
+            path = "the dictionary" if isinstance(source, Mapping) else str(source)
+            file = _read(source, path)
             names = {category.id: category.name for category in file.categories}
-            licences = {each.id: f"{each.name} {each.url}".strip() for each in file.licenses}
+            licences = {
+                str(each.id): " ".join(filter(None, (each.name, each.url)))
+                for each in file.licenses or ()
+            }
             categories |= {each.name: each.supercategory or "" for each in file.categories}
             keys = {}
             for image in file.images:
                 key = keys[image.id] = image_key(image.id)
                 if key in self._images:  # its instances would be counted twice
                     raise ValueError(f"{path}: image {image.id} is listed a second time")
-                self._images[key] = (image, licences.get(image.license or 0, ""), names)
+                self._images[key] = (image, licences.get(str(image.license), ""), names)
+                if image.file_name:
+                    name = _name_key(image.file_name)
+                    self._by_name[name] = None if name in self._by_name else key
             for annotation in file.annotations:
                 if annotation.category_id not in names:
                     raise ValueError(f"{path}: annotation {annotation.id} has an unlisted category")
@@ -171,24 +205,35 @@ class Instances:
                 self._annotations[key].append(annotation)
         self.vocabulary = Vocabulary(categories)
 
-    def get(self, image_id: int | str) -> ImageInstances | None:
-        """One image's annotations, or None if the files do not list it."""
-        key = image_key(image_id)
+    def _find(self, image_id: int | str, path: str | PathLike[str] | None) -> str | None:
+        """A file's name outranks an id, since labelling tools number the images anew."""
+        key, name = image_key(image_id), _name_key(path or str(image_id))
+        if named := self._by_name.get(name):
+            return named
         if key not in self._images:
+            return None
+        listed = _name_key(self._images[key][0].file_name or key)
+        named_by_id = key in (listed, _NUMBERED.sub(r"\1", listed))
+        return key if not path or named_by_id or listed == name else None
+
+    def get(
+        self, image_id: int | str, path: str | PathLike[str] | None = None
+    ) -> ImageInstances | None:
+        """The annotations of the image with this id and file, or None if it is not listed."""
+        if (key := self._find(image_id, path)) is None:
             return None
         image, licence, names = self._images[key]
         objects = tuple(_instance(each, names) for each in self._annotations.get(key, ()))
         return ImageInstances(
-            image.file_name, image.width, image.height, licence, objects, self.vocabulary
+            image.file_name or "", image.width, image.height, licence, objects, self.vocabulary
         )
 
     def donors(self, images: Mapping[str, Path]) -> dict[str, list[Donor]]:
         """The best few instances of each category to copy, from these images (paths by id)."""
         best: dict[str, list[tuple[float, Donor]]] = defaultdict(list)
         for image_id, path in images.items():
-            key = image_key(image_id)
-            annotations = self._annotations.get(key, [])
-            if key not in self._images or len(annotations) > _CLUTTERED:
+            key = self._find(image_id, path)
+            if key is None or len(annotations := self._annotations.get(key, [])) > _CLUTTERED:
                 continue
             image, _, names = self._images[key]
             for annotation in annotations:
