@@ -50,7 +50,10 @@ def test_a_sample_may_be_a_row_and_an_image_its_bytes(expected):
     picture, file = Image.fromarray(paint(DOGS)), io.BytesIO()
     picture.save(file, "png")
     assert made(row, file.getvalue(), coco(DOGS), np.int64(0)) == expected
-    assert made(row | {"image": picture, "scores": None, "index": 3}, None, coco(DOGS)) == expected
+    assert (
+        made(row | {"image": picture, "scores": None, "meta": "{}", "index": 3}, None, coco(DOGS))
+        == expected
+    )
 
 
 @pytest.mark.parametrize(

@@ -173,3 +173,21 @@ def test_bad_inpainters(tmp_path):
         Remove(str(tmp_path / "text.onnx"))
     with pytest.raises(ValueError, match="neither a file nor a hub name"):
         Remove(str(tmp_path / "absent.onnx"))
+
+
+@pytest.mark.parametrize(
+    ("category", "question", "answer"),
+    [
+        ("person", "How many people live in this flat?", "2"),
+        ("person", "How many people is the cake for?", "2"),
+        ("person", "How many people does the van seat?", "2"),
+        ("dog", "How many dogs are identical?", "2"),
+        ("dog", "Is a dog a pet?", "yes"),
+        ("bottle", "Is a bottle needed?", "yes"),
+        ("car", "How many cars does that train pull?", "2"),
+    ],
+)
+def test_a_count_that_agrees_by_chance_is_not_lowered(tmp_path, category, question, answer):
+    things = [thing(category, 20, 20), thing(category, 150, 100)]
+    assert run(tmp_path, "remove", things, f"Is there a {category}?", "yes")[0]
+    assert run(tmp_path, "remove", things, question, answer)[0] == []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -63,6 +64,9 @@ def _from_row(row: Mapping[str, Any]) -> tuple[Sample, Any]:
         raise ValueError(f"a sample must be a vqadata.Sample or a dictionary; got {type(row)}")
     fields = {key: row[key] for key in Sample.__struct_fields__ if row.get(key) is not None}
     fields |= {key: str(fields[key]) for key in ("question_id", "image_id") if key in fields}
+    for key in ("meta", "scores", "program", "mutation"):
+        if isinstance(fields.get(key), str):  # as the Hugging Face export holds them
+            fields[key] = json.loads(fields[key])
     image = fields.pop("image", None)
     if isinstance(image, str | os.PathLike):
         fields["image"] = os.fspath(image)

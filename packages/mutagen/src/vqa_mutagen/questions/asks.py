@@ -37,7 +37,13 @@ _NOT_A_DESCRIPTION = (
     | lexicon.QUANTIFIERS
     | lexicon.CONJUNCTIONS
     | lexicon.words("""same different other others only equal types kinds could would will should
-        can might missing fit , total""")
+        can might missing fit , total identical alike matching compared""")
+)
+# With these, what is counted need not be in view: "How many people live here?".
+_OUT_OF_VIEW = re.compile(
+    r"\b(live|sleep|use|feed|serve|seat|hold|carry|accommodate|was|were|did|had|eaten|attended"
+    r"|bought|designed|needed|required|supposed|allowed|named|mentioned|referenced|think|probably"
+    r"|usually|normally|commonly|painting|mirror|reflected)\b|\bfor$|^an? "
 )
 
 
@@ -80,6 +86,10 @@ def read_ask(tokens: Tokens, mentions: Sequence[Mention]) -> Ask | str:
     modifiers = tuple(tokens.words[start : mention.start])
     if not _NOT_A_DESCRIPTION.isdisjoint((*modifiers, *condition.split())):
         return "compares, negates or joins descriptions"
+    if kind != "color" and _OUT_OF_VIEW.search(condition):
+        return "asks about what may be out of view"
+    if tokens.words[mention.start] in ("car", "cars") and re.search("train|engine", condition):
+        return "asks about no annotated category"
     return Ask(kind, mention, modifiers, condition)
 
 
