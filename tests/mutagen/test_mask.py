@@ -36,6 +36,14 @@ from tests.mutagen.cases import holding, rewrites
             "Hi, what is in this [MASK] please?",
             "can't say",
         ),
+        ("Is this goat okay?", "yes", "Is this [MASK] okay?", "can't say"),
+        ("Is it black and white?", "yes", "Is it [MASK]?", "can't say"),
+        (
+            "Is the male or female chef taller?",
+            "male",
+            "Is the male or female [MASK] taller?",
+            "can't say",
+        ),
         ("Is it raining?", "no", "Is it [MASK]?", "can't say"),
     ],
 )

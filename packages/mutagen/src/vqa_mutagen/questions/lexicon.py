@@ -51,7 +51,7 @@ COLORS = words("""red orange yellow green blue purple pink brown black white gra
     silver gold tan beige maroon teal turquoise violet""")
 # Adjectives that follow their noun and never go before it.
 PREDICATIVE = words("""asleep awake alive alone afraid ablaze airborne aware able present visible
-    available ready capable""")
+    available ready capable okay ok""")
 ADJECTIVES = (
     COLORS
     | PREDICATIVE

@@ -128,7 +128,8 @@ def _critical(question: Question) -> tuple[int, int] | None:
         return spans[-1]
     for i in reversed(range(tokens.count)):
         if tokens.tags[i] in _TELLING and tokens.words[i] not in ("taken", "shown", "pictured"):
-            return i, i + 1
+            joined = tokens.words[i - 1] == "and" and tokens.tags[i - 2] is tokens.tags[i]
+            return i - 2 if joined else i, i + 1  # "black and [MASK]" would hide nothing
     return None
 
 

@@ -152,6 +152,7 @@ def _is_adjective(tokens: Tokens, start: int, stop: int) -> bool:
     if stop - start > 1 or (tokens.tags[start] is not Tag.ADJECTIVE and word != "remote"):
         return False
     described = tokens.tags[stop] is Tag.NOUN or tokens.words[stop] == "and"
+    described |= tokens.words[stop] == "or" and tokens.tags[stop + 2] is Tag.NOUN
     return described or tokens.tags[start - 1] is not Tag.DETERMINER
 
 
