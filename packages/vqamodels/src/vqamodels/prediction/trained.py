@@ -102,7 +102,8 @@ class TrainedModel:
         """Answers to several questions about one image, whose features are extracted once."""
         picture = image.convert("RGB") if isinstance(image, Image.Image) else open_image(image)
         regions = storable(*self.extractor([picture])[0])
-        repeated = Regions(*(np.repeat(part, len(questions), axis=0) for part in regions))
+        rows = [0] * len(questions)
+        repeated = Regions(regions.features[rows], regions.boxes[rows], regions.mask[rows])
         batch = HostInputs(encode_questions(self.tokenizer, questions), repeated)
         classes = _logits(self.backbone, self.exposure, batch).argmax(1).tolist()
         return [self.labels[answer] for answer in classes]
