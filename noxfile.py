@@ -33,6 +33,7 @@ BENCHMARKS = [
     "mutate_images",
     "mutate_labels",
     "training_cost",
+    "paper_configs",
 ]
 
 _wheels: dict[str, Path] = {}
