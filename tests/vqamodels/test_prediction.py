@@ -1,8 +1,11 @@
 import json
 import shutil
+from functools import partial
 
 import pytest
+from msgspec.structs import replace
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
 import vqadata
 from tests.vqamodels import tiny_models
@@ -80,6 +83,65 @@ def test_an_interrupted_prediction_carries_on(val, tmp_path):
         predict(echo, val, out)
     assert predict(model, val, out) == predict(echo, val) == vqadata.load_results(out)
     assert len(asked) == len(val) + 1
+
+
+@pytest.fixture
+def unfinished(val, tmp_path):
+    """Starts a prediction that stops at its second image; gives its samples and its output."""
+
+    def start(model):
+        samples = [val[0], replace(val[2], image=str(tmp_path / "missing.png"))]
+        with pytest.raises(ValueError, match="cannot read the image"):
+            predict(model, samples, tmp_path / "results.json")
+        return samples, tmp_path / "results.json"
+
+    return start
+
+
+def test_an_edited_function_does_not_finish_the_old_ones_answers(unfinished, tmp_path):
+    source, name = tmp_path / "mine.py", f"{tmp_path}/mine.py:answer"
+    source.write_text("def answer(image, question):\n    return 'yes'\n")
+    samples, out = unfinished(name)
+    source.write_text("def answer(image, question):\n    return 'no'\n")
+    with pytest.raises(ValueError, match="another model"):
+        predict(name, samples, out)
+    with pytest.raises(ValueError, match="is an input"):
+        predict(name, samples, source)
+
+
+def constant(image, question, answer):
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (partial(constant, answer="yes"), partial(constant, answer="no")),
+        (
+            lambda image, question: "yes",
+            lambda image, question: "no",
+        ),
+    ],
+)
+def test_nameless_functions_are_told_apart(unfinished, first, second):
+    with pytest.raises(ValueError, match="another model"):
+        predict(second, *unfinished(first))
+
+
+def test_new_weights_in_a_folder_do_not_finish_the_old_ones_answers(unfinished, tmp_path):
+    folder = tiny_models.vilt(tmp_path / "vilt")
+    samples, out = unfinished(folder)
+    weights = tmp_path / "vilt/model.safetensors"
+    save_file({k: v * 2 for k, v in load_file(weights).items()}, weights, {"format": "pt"})
+    with pytest.raises(ValueError, match="another model"):
+        predict(folder, samples, out)
+
+
+def test_other_pictures_under_the_same_ids_are_another_dataset(unfinished, tmp_path):
+    (first, second), out = unfinished(echo)
+    Image.new("RGB", (8, 8)).save(tmp_path / "black.png")
+    with pytest.raises(ValueError, match="or dataset"):
+        predict(echo, [replace(first, image=str(tmp_path / "black.png")), second], out)
 
 
 def test_a_named_function_writes_a_server_file(val, tmp_path):

@@ -67,7 +67,8 @@ class _Header(msgspec.Struct):
 
 def content_key(image: PathLike) -> str:
     """The key of an image file: a hash of its bytes, so that names and places do not matter."""
-    return hashlib.sha256(Path(image).read_bytes()).hexdigest()[:32]
+    with Path(image).open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
 
 
 def id_key(image_id: str) -> str:

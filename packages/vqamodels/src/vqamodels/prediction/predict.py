@@ -1,10 +1,8 @@
 """Results files, from any model."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from PIL import Image
 
@@ -16,8 +14,9 @@ from vqadata.sample import by_id
 from vqamodels.encoding import EncodedSamples
 from vqamodels.features.extract import image_file
 from vqamodels.features.extractors import open_image
-from vqamodels.features.store import FeatureStore, content_key
+from vqamodels.features.store import FeatureStore
 from vqamodels.plugins import import_callable, names_code
+from vqamodels.prediction.identity import describe_function, job_signature
 from vqamodels.prediction.journal import Journal
 from vqamodels.prediction.trained import TrainedModel
 from vqamodels.progress import progress_bar
@@ -56,13 +55,11 @@ def predict(
     ids = list(by_id(samples))
     if not callable(model) and _is_checkpoint(Path(model)):
         model = TrainedModel(model, trust_code=trust_code)
-    name, job = _prepare(model, features, prompt)
+    name, files, job = _prepare(model, features, prompt)
     journal = None
     if out is not None:
-        vqadata.refuse_overwrite([out], [*inputs, getattr(model, "path", None)])
-        asked = [(s.question_id, s.question, s.image_id) for s in samples]
-        signature = hashlib.sha256(msgspec.json.encode([name, prompt, asked])).hexdigest()
-        journal = Journal(Path(f"{out}.partial"), signature)
+        vqadata.refuse_overwrite([out], [*inputs, *files])
+        journal = Journal(Path(f"{out}.partial"), job_signature(name, files, prompt, samples))
     answers = dict(journal.answers) if journal else {}
     with progress_bar() as bar:
         task = bar.add_task("answering", total=len(samples), completed=len(answers))
@@ -86,21 +83,22 @@ def _prepare(
     model: PathLike | TrainedModel | AnswerFunction,
     features: Sequence[PathLike],
     prompt: str | None,
-) -> tuple[str, _Job]:
-    """What identifies the model, and a function that yields its answers bit by bit."""
+) -> tuple[str, list[Path], _Job]:
+    """The model's name, its files, and a function that yields its answers bit by bit."""
     if features and not isinstance(model, TrainedModel):
         raise ValueError(f"features are for vqamodels checkpoints, and {model} is not one")
     if not callable(model) and not names_code(str(model)):
         from vqamodels.prediction.pretrained import PretrainedModel
 
-        return str(model), _from_images(PretrainedModel(str(model), prompt).answer_all)
+        files = [*sorted(Path(model).glob("*.safetensors")), *Path(model).glob("config.json")]
+        return str(model), files, _from_images(PretrainedModel(str(model), prompt).answer_all)
     if prompt is not None:
         raise ValueError("only transformers models take a prompt")
     if isinstance(model, TrainedModel):
         job = _from_store(model, features) if features else _from_images(model.answer_all)
-        return content_key(model.path), job
+        return "checkpoint", [model.path], job
     function = model if callable(model) else import_callable(str(model))
-    name = getattr(function, "__qualname__", type(function).__qualname__)
+    name, files = describe_function(function)
 
     def answer_all(image: Image.Image, questions: Sequence[str]) -> list[str]:
         answers = [function(image.copy(), question) for question in questions]
@@ -108,7 +106,7 @@ def _prepare(
             raise ValueError(f"{name} must return a string, but gave {wrong[0]!r}")
         return answers
 
-    return name if callable(model) else str(model), _from_images(answer_all)
+    return name if callable(model) else str(model), files, _from_images(answer_all)
 
 
 def _from_store(model: TrainedModel, folders: Sequence[PathLike]) -> _Job:
