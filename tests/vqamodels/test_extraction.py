@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from transformers import ResNetModel
+from transformers import ResNetModel, ViTImageProcessor, ViTMAEConfig, ViTMAEModel
 
 import vqadata
 from tests.vqamodels import tiny_models
@@ -114,3 +114,15 @@ def test_the_public_detr_finds_an_annotated_object(data):
     annotated = np.array([one["bbox"] for one in annotations if one["image_id"] == 9])
     annotated[:, 2:] += annotated[:, :2]
     assert np.abs(annotated / np.tile(image.size, 2) - boxes).max(1).min() < 0.03
+
+
+def test_a_masked_autoencoder_gives_every_patch_in_its_place(tmp_path):
+    config = ViTMAEConfig(
+        hidden_size=8, num_hidden_layers=0, num_attention_heads=1, image_size=16, patch_size=4
+    )
+    ViTMAEModel(config).save_pretrained(tmp_path)
+    ViTImageProcessor(size={"height": 16, "width": 16}).save_pretrained(tmp_path)
+    black, marked = Image.new("RGB", (16, 16)), Image.new("RGB", (16, 16))
+    marked.paste("red", (4, 8, 8, 12))
+    (before, _), (after, _) = create_extractor(str(tmp_path), regions=16)([black, marked])
+    assert np.flatnonzero(np.abs(after - before).max(1) > 1e-4).tolist() == [9]

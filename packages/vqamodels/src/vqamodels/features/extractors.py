@@ -125,7 +125,12 @@ class _Grid:
             images=squares, do_resize=False, do_center_crop=False, return_tensors="pt"
         )["pixel_values"]
         pixels = pixels.to(self._model.device, memory_format=torch.channels_last)
-        hidden = self._model(pixel_values=pixels).last_hidden_state
+        options = {}
+        if self._model.config.model_type == "vit_mae":  # it would drop and shuffle the patches
+            self._model.config.mask_ratio = 0.0
+            patches = (self._pixels // self._model.config.patch_size) ** 2
+            options["noise"] = torch.arange(patches, device=pixels.device).expand(len(images), -1)
+        hidden = self._model(pixel_values=pixels, **options).last_hidden_state
         if hidden.ndim == 3:  # tokens: class and register tokens first, then a square of patches
             side = math.isqrt(hidden.shape[1])
             hidden = hidden[:, -side * side :].mT.unflatten(2, (side, side))
