@@ -159,6 +159,8 @@ def test_mistakes_are_refused_before_anything_is_lost(toy, trained, val, tmp_pat
         predict(copy, val, copy, features=[toy / "features"])
     with pytest.raises(ValueError, match="is an input"):
         predict(echo, val, toy / "val.jsonl")
+    with pytest.raises(FileNotFoundError, match=r"best\.safetensors"):
+        predict(toy, val)
     with pytest.raises(ValueError, match="unknown server"):
         predict(echo, val, tmp_path / "out.json", server="evalai")
     with pytest.raises(ValueError, match="must return a string"):

@@ -145,6 +145,29 @@ def test_another_run_never_overwrites_a_folder(toy, tmp_path):
     assert (out / "best.safetensors").read_bytes() == before
 
 
+def test_an_edited_backbone_does_not_take_up_the_old_ones_run(toy, tmp_path):
+    def write(dropout, width):
+        (tmp_path / "mine.py").write_text(
+            "from vqamodels.backbones.updn import UpDn\n"
+            "class Mine(UpDn):\n"
+            f"    def __init__(self, num_answers, vocab_size, feature_dim, dropout={dropout}):\n"
+            "        super().__init__(num_answers=num_answers, vocab_size=vocab_size,\n"
+            f"                         feature_dim=feature_dim, dropout=dropout, width={width})\n"
+        )
+
+    config = configure(toy, tmp_path / "run", f"{tmp_path}/mine.py:Mine")
+    write(0.1, 8)
+    vqamodels.train(config)
+    write(0.2, 8)
+    with pytest.raises(ValueError, match="differs in the model's dropout"):
+        vqamodels.train(config)
+    write(0.1, 4)
+    with pytest.raises(ValueError, match="does not fit the model's code"):
+        vqamodels.train(config)
+    with pytest.raises(ValueError, match="does not fit the model's code"):
+        vqamodels.TrainedModel(config.out, trust_code=True)
+
+
 def test_a_checkpoint_needs_neither_its_pretrained_model_nor_its_tokenizer(toy, tmp_path):
     config = configure(toy, tmp_path / "run", "lxmert")
     source = tiny_models.lxmert(tmp_path / "source")

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 import safetensors.torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from vqadata.files import PathLike
 from vqamodels.features.store import ExtractorInfo
@@ -54,6 +54,14 @@ def load_checkpoint(path: PathLike) -> tuple[Description, dict[str, Tensor]]:
     with open_tensors(path, "pt", "checkpoint", Description, FORMAT) as (description, file):
         names = file.keys()
         return description, {name: file.get_tensor(name) for name in names}
+
+
+def load_weights(model: nn.Module, weights: Mapping[str, Tensor], path: PathLike) -> None:
+    """Copies in the weights from `path`, which may not fit if a user has edited their module."""
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError as error:
+        raise ValueError(f"{path} does not fit the model's code as it is now: {error}") from None
 
 
 def section(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:

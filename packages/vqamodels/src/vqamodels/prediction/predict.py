@@ -76,7 +76,9 @@ def predict(
 
 
 def _is_checkpoint(path: Path) -> bool:
-    return path.is_file() or path.suffix == ".safetensors" or (path / "best.safetensors").exists()
+    if path.is_dir():  # a run may have no checkpoint yet, but a transformers model has its config
+        return (path / "best.safetensors").exists() or not (path / "config.json").exists()
+    return path.is_file() or path.suffix == ".safetensors"
 
 
 def _prepare(

@@ -14,7 +14,7 @@ from torch import Tensor
 from vqadata.files import PathLike
 from vqamodels.backbones import create_model
 from vqamodels.backbones.base import Backbone
-from vqamodels.checkpoint import load_checkpoint, section
+from vqamodels.checkpoint import load_checkpoint, load_weights, section
 from vqamodels.devices import default_device
 from vqamodels.encoding import EncodedSamples, HostInputs
 from vqamodels.features.extractors import Extractor, create_extractor, open_image
@@ -71,7 +71,7 @@ class TrainedModel:
             feature_dim=self.description.feature_dim,
             **self.description.options,
         )
-        self.backbone.load_state_dict(section(tensors, "backbone."))
+        load_weights(self.backbone, section(tensors, "backbone."), self.path)
         self.backbone.to(default_device()).eval()
         self.exposure = None
         if weights := section(tensors, "mutant.exposure."):

@@ -7,7 +7,14 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
-from vqamodels.checkpoint import Description, Progress, load_checkpoint, save_checkpoint, section
+from vqamodels.checkpoint import (
+    Description,
+    Progress,
+    load_checkpoint,
+    load_weights,
+    save_checkpoint,
+    section,
+)
 
 # Settings that change no weight. The data's own digest stands in for its paths.
 _FREE = {"out", "data.train", "data.val", "data.mutants", "data.features", "data.answers"}
@@ -41,7 +48,7 @@ def restore_state(
     weights = {name: value for name, value in tensors.items() if not name.startswith("optimizer.")}
     if weights.keys() != model.state_dict().keys():
         raise ValueError(f"{path.parent} holds a run with other terms; choose another `out`")
-    model.load_state_dict(weights)
+    load_weights(model, weights, path)
     names = {parameter: name for name, parameter in model.named_parameters()}
     ordered = [names[p] for group in optimizer.param_groups for p in group["params"]]
     states = {i: section(tensors, f"optimizer.{name}/") for i, name in enumerate(ordered)}
@@ -61,7 +68,12 @@ def load_own_checkpoint(
     saved.extractor.require_same(description.extractor, path, "the feature store")
     before, now = _flatten(saved.config), _flatten(description.config)
     changed = [key for key in before if key not in _FREE and before[key] != now.get(key)]
-    if saved.data_digest != description.data_digest:
+    # The defaults of a user's backbone, or a pretrained model's sizes, are not in the config.
+    options = msgspec.json.decode(msgspec.json.encode(description.options))
+    changed += [
+        f"the model's {key}" for key in saved.options if saved.options[key] != options.get(key)
+    ]
+    if (saved.data_digest, saved.vocabulary) != (description.data_digest, description.vocabulary):
         changed.append("the data")
     if changed:
         raise ValueError(
