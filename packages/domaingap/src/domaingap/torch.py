@@ -1,7 +1,7 @@
 """Squared MMD as a differentiable, batched torch loss, on the native CPU and CUDA kernels."""
 
 import math
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -137,14 +137,6 @@ def _launch(
     return loss, gradient
 
 
-def _reference_gradients(
-    x: Tensor, y: Tensor, bandwidths: Tensor, biased: bool, upstream: Tensor
-) -> tuple[Tensor, Tensor]:
-    _, pull_back = torch.func.vjp(lambda a, b: mmd2_reference(a, b, bandwidths, biased), x, y)[:2]
-    gradients: tuple[Tensor, Tensor] = pull_back(upstream)
-    return gradients
-
-
 @cache
 def _verify(device: torch.device) -> None:
     """Checks the CUDA kernel against the CPU's, which tests hold to the reference."""
@@ -181,7 +173,9 @@ def _backward(ctx: Any, upstream: Tensor | None, _: Tensor | None) -> tuple[Tens
     if upstream is None:
         return (None,) * 5
     if torch.is_grad_enabled():  # create_graph: the kernel has no second derivative
-        return *_reference_gradients(x, y, bandwidths, ctx.biased, upstream), None, None, None
+        reference = partial(mmd2_reference, bandwidths=bandwidths, biased=ctx.biased)
+        pull_back = torch.func.vjp(reference, x, y)[1]
+        return *pull_back(upstream), None, None, None
     if not ctx.with_gradient:
         gradient = torch.ops.domaingap.mmd2(x, y, bandwidths, ctx.biased, True)[1]
     scaled = gradient * (upstream[..., None, None] if upstream.dim() else upstream)

@@ -1,7 +1,7 @@
 """MUTANT's noise-contrastive loss over the full answer set (Gokhale et al. 2020, Eq. 2)."""
 
 import math
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -257,10 +257,11 @@ def _backward(ctx: Any, upstream: Tensor | None, *_: Tensor | None) -> tuple[Ten
     if upstream is None:
         return (None,) * 7
     if torch.is_grad_enabled():  # create_graph: the kernel has no second derivative
-        settings = target, ctx.temperature, "sum" if ctx.summed else "none"
-        pull_back = torch.func.vjp(lambda f, a: nce_reference(f, a, *settings), features, answers)[
-            1
-        ]
+        reduction = "sum" if ctx.summed else "none"
+        reference = partial(
+            nce_reference, target=target, temperature=ctx.temperature, reduction=reduction
+        )
+        pull_back = torch.func.vjp(reference, features, answers)[1]
         d_features, d_answers = pull_back(upstream)
     elif early:
         # A fresh copy costs more than the kernel at small batches. A tracer needs one all the same.
