@@ -7,7 +7,7 @@ from vqa_mutagen.images.instances import ImageInstances, Instance, Instances
 from vqa_mutagen.kinds import KINDS
 from vqa_mutagen.memory import mutate
 from vqa_mutagen.protocol import Case, Edit, EditedImage, Mutation, Scene, Skip
-from vqa_mutagen.summary import Summary
+from vqa_mutagen.summary import ShiftSummary, Summary
 
 __all__ = [
     "KINDS",
@@ -20,6 +20,7 @@ __all__ = [
     "Mutant",
     "Mutation",
     "Scene",
+    "ShiftSummary",
     "Skip",
     "Summary",
     "export",

@@ -1,5 +1,7 @@
 """The `vqa-mutagen` command."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +10,7 @@ from typer import Argument, Option
 import vqa_mutagen
 from vqa_mutagen.exports import Format
 from vqa_mutagen.kinds import KINDS, QUESTION_KINDS
+from vqa_mutagen.runner import REPORT, Progress
 from vqa_mutagen.sources import Licence
 from vqadata.command import create_app, printable, run
 
@@ -15,19 +18,25 @@ app = create_app(
     "Make small changes to VQA images and questions, with answers that can be trusted."
 )
 
+Data = Annotated[Path, Argument(help="A sample file, or any dataset that vqadata reads.")]
+Out = Annotated[Path, Option(help="The output folder. An interrupted run there is resumed.")]
+Images = Annotated[
+    list[Path] | None,
+    Option(metavar="DIR", help="A folder of images, if DATA does not lead to them."),
+]
+Seed = Annotated[int, Option(help="The same seed gives the same output.")]
+Workers = Annotated[int | None, Option(help="Processes. Default: all cores.")]
+
 
 @app.command()
 def mutate(
-    data: Annotated[Path, Argument(help="A sample file, or any dataset that vqadata reads.")],
-    out: Annotated[Path, Option(help="The output folder. An interrupted run there is resumed.")],
+    data: Data,
+    out: Out,
     instances: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="COCO annotations; repeat for several files."),
     ] = None,
-    images: Annotated[
-        list[Path] | None,
-        Option(metavar="DIR", help="A folder of images, if DATA does not lead to them."),
-    ] = None,
+    images: Images = None,
     kinds: Annotated[
         str | None,
         Option(
@@ -46,13 +55,10 @@ def mutate(
             help="Use only images that may be altered, or altered and used commercially.",
         ),
     ] = "any",
-    seed: Annotated[int, Option(help="The same seed gives the same output.")] = 0,
-    workers: Annotated[int | None, Option(help="Processes. Default: all cores.")] = None,
+    seed: Seed = 0,
+    workers: Workers = None,
 ) -> None:
     """Write mutants.jsonl, their images and report.html."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     names = list(KINDS if instances else QUESTION_KINDS)
     if kinds is not None:
         names = kinds.lower().replace(",", " ").split()
@@ -63,9 +69,7 @@ def mutate(
         from vqa_mutagen.images.remove import Remove
 
         chosen[names.index("remove")] = Remove(inpainter=inpainter)
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Mutating", total=None)
+    with _progress_bar("Mutating") as progress:
         summary = vqa_mutagen.mutate_dataset(
             data,
             out,
@@ -75,17 +79,22 @@ def mutate(
             licence=licence,
             seed=seed,
             workers=workers,
-            progress=lambda done, total: bar.update(task, completed=done, total=total),
+            progress=progress,
         )
-    _print_tables(summary)
-    if summary.excluded:
-        print(f"{summary.excluded:,} questions were left out for their image's licence.")
-    report = printable(str(out / "report.html"))
-    print(f"{summary.mutants:,} mutants of {summary.questions:,} questions.")
-    print(f"Every skip reason and question type, and a gallery: {report}")
+    _print_summary(summary, out)
 
 
-def _print_tables(summary: vqa_mutagen.Summary) -> None:
+@contextmanager
+def _progress_bar(label: str) -> Iterator[Progress]:
+    from rich import console, progress
+
+    stderr = console.Console(stderr=True)
+    with progress.Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _print_summary(summary: vqa_mutagen.Summary | vqa_mutagen.ShiftSummary, out: Path) -> None:
     from rich.console import Console
     from rich.table import Table
 
@@ -95,6 +104,8 @@ def _print_tables(summary: vqa_mutagen.Summary) -> None:
         for row in rows:
             table.add_row(*map(printable, row))
         console.print(table, "")
+    print(summary.headline())
+    print(f"Every count, and a gallery: {printable(str(out / REPORT))}")
 
 
 @app.command()

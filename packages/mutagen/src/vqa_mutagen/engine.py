@@ -44,7 +44,8 @@ def _coco_vocabulary() -> Vocabulary:
     return Vocabulary(dict.fromkeys(sorted(COCO_CATEGORIES), ""))
 
 
-def _digest(*parts: object) -> str:
+def digest(*parts: object) -> str:
+    """Ten hexadecimal digits that stand for the parts, to end an id with."""
     return hashlib.blake2b(repr(parts).encode(), digest_size=5).hexdigest()
 
 
@@ -98,10 +99,10 @@ def _record(kind: str, edit: Edit, parent: Sample, scene: Scene, seed: int) -> M
         raise ValueError(f"{kind}: an edit needs a new question or a new image")
     image_id = parent.image_id
     if edit.image:
-        image_id += "-" + _digest(edit.image.name, parent.image_id, seed)
+        image_id += "-" + digest(edit.image.name, parent.image_id, seed)
     reworded = edit.question is not None
     return Mutant(
-        question_id=f"{parent.question_id}-{kind}-{_digest(edit.question, image_id, edit.answer)}",
+        question_id=f"{parent.question_id}-{kind}-{digest(edit.question, image_id, edit.answer)}",
         image_id=image_id,
         question=edit.question or parent.question,
         answers=list(parent.answers) if keeps else [str(edit.answer)],

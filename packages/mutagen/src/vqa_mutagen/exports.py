@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Literal, get_args
 
 import vqadata
-from vqa_mutagen.dataset import MUTANTS, ORIGINALS, PathLike
+from vqa_mutagen.dataset import MUTANTS, ORIGINALS
+from vqa_mutagen.sources import PathLike
 
 Format = Literal["vqa", "mutant", "huggingface"]
 

@@ -1,31 +1,27 @@
-"""Runs a job over a dataset, an image at a time, on any joblib backend.
+"""Runs a job over a dataset, a batch at a time, on any joblib backend.
 
 Batches are cut without regard to the number of workers, and their results are appended in order to
 a journal, one line each. A killed run leaves at worst half a line, and the next starts from there.
 """
 
-import re
+import hashlib
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import msgspec
 
-from vqa_mutagen.engine import Mutant
-from vqa_mutagen.images.instances import Donor, ImageInstances, Instances
-from vqa_mutagen.memory import decode
-from vqa_mutagen.protocol import Scene, Skip
+from vqa_mutagen.protocol import Skip
 from vqadata import Sample, atomic_write
 
-Job = Callable[[Sample, Scene], Iterable[tuple[str, Mutant | Skip]]]
+Batch = list[list[Sample]]  # the questions, by image
+Task = Callable[[], Iterable[tuple[str, Sample | Skip]]]  # each outcome comes with its kind
 Progress = Callable[[int, int], object]
-IMAGES = "images"
-_IMAGES_A_BATCH = 32
-_QUESTIONS_A_BATCH = 4000
-_Batch = list[list[Sample]]
+IMAGES, REPORT, SUMMARY = "images", "report.html", "summary.json"
 
 
 class Result(msgspec.Struct):
@@ -41,9 +37,37 @@ class _Settings(msgspec.Struct):
     fingerprint: str
 
 
+def fingerprint(settings: object, samples: Iterable[Sample], files: Iterable[Path] = ()) -> str:
+    """A digest of the settings' `repr`, the samples and the files' content."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for sample in samples:
+        digest.update(msgspec.json.encode(sample))
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def cut(samples: Iterable[Sample], edits_pixels: bool, questions: int = 4000) -> list[Batch]:
+    """Batches that keep an image's questions together, and close once they have `questions`."""
+    most_images = 32 if edits_pixels else sys.maxsize
+    images: dict[tuple[str, str | None], list[Sample]] = {}
+    for sample in samples:
+        images.setdefault((sample.image_id, sample.image), []).append(sample)
+    batches: list[Batch] = []
+    size = questions
+    for group in images.values():
+        if size >= questions or len(batches[-1]) == most_images:
+            batches.append([])
+            size = 0
+        batches[-1].append(group)
+        size += len(group)
+    return batches
+
+
 @dataclass(frozen=True)
 class Runner:
-    """One run's output folder, and what its job may draw on.
+    """One run's output folder.
 
     `outputs` are the files that the caller will write there once the job is done.
     `fingerprint` stands for all the inputs and settings: only an equal run is resumed.
@@ -52,27 +76,29 @@ class Runner:
     out: Path
     outputs: Sequence[Path]
     fingerprint: str
-    edits_pixels: bool
-    instances: Instances | None = None
-    donors: Mapping[str, Sequence[Donor]] = field(default_factory=dict)
 
     @property
     def _journal(self) -> Path:
         return self.out / ".journal"
 
     def run(
-        self, job: Job, samples: Iterable[Sample], workers: int | None, progress: Progress | None
+        self,
+        plan: Callable[[Batch], Task],
+        batches: Sequence[Batch],
+        workers: int | None,
+        progress: Progress | None,
     ) -> None:
-        """Does the batches that the journal lacks. `progress` gets questions done, and in all."""
+        """Does the batches that the journal lacks. `progress` gets questions done, and in all.
+
+        `plan` is called here, and the task that it gives is sent to a worker.
+        """
+        if workers is not None and workers < 1:
+            raise ValueError(f"workers must be at least 1, not {workers}")
         self._claim_folder()
-        batches = self._batches(samples)
         sizes = [sum(map(len, batch)) for batch in batches]
         start = sum(1 for _ in self.results())
         done, total = sum(sizes[:start]), sum(sizes)
-        tasks = (
-            partial(_work, job, i, batch, self._annotations(batch), self.donors, self.out / IMAGES)
-            for i, batch in enumerate(batches[start:], start)
-        )
+        tasks = (partial(_work, plan(batch), i) for i, batch in enumerate(batches[start:], start))
         alone = workers == 1 or len(batches) - start <= 1
         lines = (task() for task in tasks) if alone else _in_parallel(tasks, workers)
         with self._journal.open("ab") as journal:
@@ -99,8 +125,10 @@ class Runner:
                     expected += 1
                     yield result
 
-    def finish(self) -> None:
-        """Drops the journal, once the outputs are written, and what killed writers left."""
+    def finish(self, summary: msgspec.Struct) -> None:
+        """Writes the last output, then drops the journal and what killed writers left."""
+        with atomic_write(self.out / SUMMARY) as temporary:
+            temporary.write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
         self._journal.unlink()
         for folder in (self.out, self.out / IMAGES):
             for leftover in folder.glob(".partial-*"):
@@ -123,26 +151,6 @@ class Runner:
                 "choose another folder, or delete that one"
             )
 
-    def _batches(self, samples: Iterable[Sample]) -> list[_Batch]:
-        images: dict[tuple[str, str | None], list[Sample]] = {}
-        for sample in samples:
-            images.setdefault((sample.image_id, sample.image), []).append(sample)
-        batches: list[_Batch] = []
-        size = _QUESTIONS_A_BATCH
-        for group in images.values():
-            if size >= _QUESTIONS_A_BATCH or (
-                self.edits_pixels and len(batches[-1]) == _IMAGES_A_BATCH
-            ):
-                batches.append([])
-                size = 0
-            batches[-1].append(group)
-            size += len(group)
-        return batches
-
-    def _annotations(self, batch: _Batch) -> list[ImageInstances | None]:
-        index = self.instances
-        return [index.get(first.image_id, first.image) if index else None for first, *_ in batch]
-
 
 def _in_parallel(tasks: Iterable[Callable[[], bytes]], workers: int | None) -> Iterator[bytes]:
     from joblib import Parallel, delayed, effective_n_jobs
@@ -159,40 +167,12 @@ def _in_parallel(tasks: Iterable[Callable[[], bytes]], workers: int | None) -> I
             yield from parallel(wave)
 
 
-def _work(
-    job: Job,
-    index: int,
-    batch: _Batch,
-    annotations: list[ImageInstances | None],
-    donors: Mapping[str, Sequence[Donor]],
-    folder: Path,
-) -> bytes:
+def _work(task: Task, index: int) -> bytes:
     samples: list[Sample] = []
     skips: Counter[tuple[str, str]] = Counter()
-    for group, instances in zip(batch, annotations, strict=True):
-        source = group[0].image
-        scene = Scene(partial(decode, source), instances, donors)
-        written: dict[str, str] = {}
-        for sample in group:
-            for kind, outcome in job(sample, scene):
-                if isinstance(outcome, Skip):
-                    skips[kind, str(outcome)] += 1
-                elif outcome.pixels is None:
-                    samples.append(outcome)
-                else:
-                    if outcome.image_id not in written:
-                        written[outcome.image_id] = _write_image(outcome, source, folder)
-                    image = written[outcome.image_id]
-                    samples.append(msgspec.structs.replace(outcome, image=image, pixels=None))
+    for kind, outcome in task():
+        if isinstance(outcome, Skip):
+            skips[kind, str(outcome)] += 1
+        else:
+            samples.append(outcome)
     return msgspec.json.encode(Result(index, samples, [(*key, n) for key, n in skips.items()]))
-
-
-def _write_image(mutant: Mutant, source: str | None, folder: Path) -> str:
-    from vqa_mutagen.images.files import edited_suffix, encode_image
-
-    suffix = edited_suffix(source)
-    # The id ends in a digest, so names stay distinct whatever is replaced or cut here.
-    path = folder / (re.sub(r"[^A-Za-z0-9-]", "_", mutant.image_id[-120:]) + suffix)
-    with atomic_write(path) as temporary:
-        temporary.write_bytes(encode_image(mutant.pixels, suffix))
-    return str(path)

@@ -1,4 +1,4 @@
-"""Finds each sample's image file, and reads what its licence allows."""
+"""Reads the samples, finds their image files, and reads what the licences allow."""
 
 import os
 import re
@@ -9,9 +9,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+import vqadata
 from vqa_mutagen.images.instances import image_key
 from vqadata import Sample
 
+PathLike = str | os.PathLike[str]
 Licence = Literal["any", "alterable", "commercial"]
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
 _OPEN = re.compile(
@@ -20,6 +22,36 @@ _OPEN = re.compile(
 )
 _NO_DERIVATIVES = re.compile(r"no[- ]?deriv|\bnd\b")
 _NON_COMMERCIAL = re.compile(r"non[- ]?commercial|\bnc\b")
+
+
+def as_paths(paths: PathLike | Sequence[PathLike]) -> list[Path]:
+    """One path or several, as a list."""
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+
+
+def read_samples(
+    data: PathLike | Iterable[Sample],
+    images: PathLike | Sequence[PathLike],
+    outputs: Sequence[Path],
+) -> list[Sample]:
+    """A run's samples, with their images located. No output may be one of the data's files."""
+    loaded = vqadata.load(data) if isinstance(data, str | os.PathLike) else data
+    vqadata.refuse_overwrite(outputs, getattr(loaded, "files", ()))
+    samples = locate_images(list(loaded), as_paths(images))
+    if len({sample.question_id for sample in samples}) < len(samples):
+        raise ValueError("two samples have the same question_id")
+    return samples
+
+
+def image_files(samples: Iterable[Sample], output: Path) -> dict[str, Path]:
+    """The existing file of each image id. None may lie in `output`, the folder of new images."""
+    named: dict[str, str] = {}
+    for sample in samples:
+        if sample.image and named.setdefault(sample.image_id, sample.image) != sample.image:
+            raise ValueError(f"image_id {sample.image_id!r} names two different files")
+    files = {key: Path(path) for key, path in named.items() if os.path.isfile(path)}  # noqa: PTH113
+    vqadata.refuse_overwrite([output], {path.parent for path in files.values()})
+    return files
 
 
 def permits(licence: str, wanted: Licence) -> bool:

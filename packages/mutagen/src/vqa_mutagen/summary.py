@@ -11,6 +11,7 @@ from vqadata import Sample, most_common_answer
 EFFECTS = ("changes", "keeps", "category")
 _ANSWERS_KEPT = 10
 Priors = dict[str, dict[str, float]]
+Table = tuple[str, list[str], list[list[str]]]
 
 
 class Summary(msgspec.Struct, frozen=True):
@@ -34,7 +35,13 @@ class Summary(msgspec.Struct, frozen=True):
     priors_before: Priors
     priors_after: Priors
 
-    def tables(self, brief: bool = False) -> list[tuple[str, list[str], list[list[str]]]]:
+    def headline(self) -> str:
+        """The run in a sentence or two."""
+        made = f"{self.mutants:,} mutants of {self.questions:,} questions."
+        left_out = f" {self.excluded:,} more were left out for their image's licence."
+        return made + left_out if self.excluded else made
+
+    def tables(self, brief: bool = False) -> list[Table]:
         """A title, a header and rows for each table. `brief` keeps only the commonest rows."""
         kinds = [
             [kind, *(f"{n:,}" for n in counts.values())] for kind, counts in self.kinds.items()
@@ -58,6 +65,36 @@ class Summary(msgspec.Struct, frozen=True):
             ("Skipped", ["kind", "reason", "count"], skips),
             ("Question types", ["type", "questions", "mutants", "answers before", "after"], types),
         ]
+
+
+class ShiftSummary(msgspec.Struct, frozen=True):
+    """The counts of one run of a shift, as summary.json holds them.
+
+    Attributes:
+        shifted: questions that have a new text or a new image.
+        unchanged: questions that were written as they were. The rest were left out.
+        skips: the questions that were not shifted, by reason.
+    """
+
+    kind: str
+    questions: int
+    shifted: int
+    unchanged: int
+    skips: dict[str, int]
+
+    def headline(self) -> str:
+        """The run in a sentence."""
+        parts = [f"{self.shifted:,} of {self.questions:,} questions were shifted by {self.kind}"]
+        if self.unchanged:
+            parts.append(f"{self.unchanged:,} were kept as they were")
+        if left_out := self.questions - self.shifted - self.unchanged:
+            parts.append(f"{left_out:,} were left out")
+        return "; ".join(parts) + "."
+
+    def tables(self, brief: bool = False) -> list[Table]:
+        """The reasons, if there are any. `brief` keeps only the commonest."""
+        rows = [[reason, f"{count:,}"] for reason, count in self.skips.items()]
+        return [("Not shifted", ["reason", "count"], rows[: 10 if brief else None])] if rows else []
 
 
 def _commonest(shares: Mapping[str, float]) -> str:

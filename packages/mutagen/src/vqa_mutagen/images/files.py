@@ -1,5 +1,6 @@
 """Image files in and out."""
 
+import re
 from io import BytesIO
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from vqa_mutagen.protocol import Skip
+from vqadata import atomic_write
 
 Pixels = NDArray[np.uint8]
 
@@ -39,3 +41,13 @@ def encode_image(pixels: Pixels, suffix: str) -> bytes:
     """The content of a file with one of `edited_suffix`'s suffixes."""
     options = [cv2.IMWRITE_JPEG_QUALITY, 95] if suffix == ".jpg" else []
     return cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+
+
+def write_image(pixels: Pixels, image_id: str, source: str | None, folder: Path) -> str:
+    """Writes an edit of the file `source` into `folder`, and returns its path."""
+    suffix = edited_suffix(source)
+    # The id ends in a digest, so names stay distinct whatever is replaced or cut here.
+    path = folder / (re.sub(r"[^A-Za-z0-9-]", "_", image_id[-120:]) + suffix)
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(encode_image(pixels, suffix))
+    return str(path)
