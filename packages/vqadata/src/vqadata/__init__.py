@@ -1,7 +1,7 @@
 """Every VQA dataset in one record, exact scoring, and changed-prior splits."""
 
 from vqadata.answers import most_common_answer, normalize_answer
-from vqadata.files import atomic_write, refuse_overwrite
+from vqadata.files import atomic_write, claim_folder, refuse_overwrite
 from vqadata.readers import Samples, load
 from vqadata.results import SERVERS, load_results, save_results
 from vqadata.sample import Sample, integer_id, soft_scores, with_mutants
@@ -30,6 +30,7 @@ __all__ = [
     "answer_type",
     "atomic_write",
     "build_vocabulary",
+    "claim_folder",
     "compare",
     "coverage",
     "extract_answer",

@@ -1,6 +1,7 @@
 """Reading users' files, and writing ours so that a failure loses nothing."""
 
 import codecs
+import errno
 import gzip
 import os
 import uuid
@@ -10,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -62,7 +65,49 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".partial-{uuid.uuid4().hex}{Path(path).suffix}")
     try:
-        yield temporary
+        with _naming(path):
+            yield temporary
         temporary.replace(target)
+    except OSError as error:
+        if str(error.filename) == str(temporary):
+            error.filename = os.fspath(path)
+        raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def claim_folder(folder: PathLike) -> Iterator[Path]:
+    """Makes an output folder, and keeps other runs out of it until the block ends.
+
+    A second claim raises ValueError at once. The system ends a claim when its process dies, so
+    the empty `.lock` file that stays in the folder never has to be deleted.
+
+        with claim_folder("out") as folder:
+            ...
+    """
+    from filelock import FileLock, Timeout
+
+    folder = Path(folder)
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"{folder} is a file; the output is a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        claim = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise ValueError(
+            f"another run is writing to {folder}; wait for it, or choose another folder"
+        ) from None
+    with claim, _naming(folder):
+        yield folder
+
+
+@contextmanager
+def _naming(output: PathLike) -> Iterator[None]:
+    """A write that finds the disk full does not say where."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _NO_ROOM and error.filename is None:
+            error.filename = os.fspath(output)
+        raise
