@@ -1,7 +1,11 @@
 """Blocks that several models share."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
+
+Pooling = Literal["softmax", "sigmoid"]
 
 
 class QuestionEncoder(nn.Module):
@@ -13,8 +17,35 @@ class QuestionEncoder(nn.Module):
         self.gru = nn.GRU(word_dim, width, batch_first=True)
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        states: Tensor = self.gru(self.words(tokens))[0]
-        return states[torch.arange(len(states), device=states.device), mask.sum(1) - 1]
+        return last_state(self.gru(self.words(tokens))[0], mask)
+
+
+def last_state(states: Tensor, mask: Tensor) -> Tensor:
+    """Of states (B, T, d), the one at each row's last real position."""
+    return states[torch.arange(len(states), device=states.device), mask.sum(1) - 1]
+
+
+def reverse(values: Tensor, mask: Tensor) -> Tensor:
+    """Values (B, T, d) with each row's real positions backwards, and its padding still last."""
+    places = torch.arange(mask.shape[1], device=mask.device)
+    order = (mask.sum(1, keepdim=True) - 1 - places) % len(places)
+    return values.gather(1, order.unsqueeze(2).expand_as(values))
+
+
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    """A softmax over the last axis that gives no weight where the mask is not set."""
+    return scores.masked_fill(~mask, -torch.inf).softmax(-1)
+
+
+def attend(scores: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
+    """Weights over the last axis. A softmax makes a mean, which hides how many regions matched.
+
+    A sigmoid gates each region alone, so that the weighted sum can count. At a score of 0 either
+    gives a region about 1/n.
+    """
+    if pooling == "softmax":
+        return masked_softmax(scores, mask)
+    return (scores - mask.sum(-1, keepdim=True).log()).sigmoid() * mask
 
 
 def two_layer_head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

@@ -1,11 +1,10 @@
 """UpDn: Anderson et al. 2018, "Bottom-Up and Top-Down Attention for Image Captioning and VQA"."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqamodels.backbones.base import Backbone, Features, Inputs, Rate, Size
-from vqamodels.backbones.layers import QuestionEncoder
+from vqamodels.backbones.layers import QuestionEncoder, masked_softmax
 
 
 class _NormedLinear(nn.Linear):
@@ -54,10 +53,10 @@ class UpDn(Backbone):
         question = self.question(inputs.tokens, inputs.token_mask)
         keys = self.region_key(inputs.regions).relu()
         scores = self.attention(keys * self.question_key(question).relu().unsqueeze(1))
-        scores = scores.mT.masked_fill(~inputs.region_mask.unsqueeze(1), -torch.inf)
-        attended = (scores.softmax(2) @ inputs.regions).squeeze(1)
+        attention = masked_softmax(scores.mT, inputs.region_mask.unsqueeze(1))
+        attended = (attention @ inputs.regions).squeeze(1)
         fused = self.region_value(attended).relu() * self.question_value(question).relu()
-        return Features(fused, question, keys)
+        return Features(fused, question, keys, attention)
 
     def forward_head(self, fused: Tensor) -> Tensor:
         logits: Tensor = self.classifier(fused)

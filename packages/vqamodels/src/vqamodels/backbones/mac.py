@@ -1,0 +1,161 @@
+"""MAC: Hudson and Manning 2018, "Compositional Attention Networks for Machine Reasoning"."""
+
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from vqamodels.backbones.base import Backbone, Features, Inputs, Rate, Size, as_grid
+from vqamodels.backbones.layers import Pooling, attend, last_state, masked_softmax, reverse
+
+
+class _Words(nn.Module):
+    """A bidirectional LSTM, as two one-way ones: they need no packing to ignore the padding."""
+
+    def __init__(self, vocab_size: int, word_dim: int, width: int) -> None:
+        super().__init__()
+        self.words = nn.Embedding(vocab_size, word_dim)
+        self.forwards = nn.LSTM(word_dim, width // 2, batch_first=True)
+        self.backwards = nn.LSTM(word_dim, width - width // 2, batch_first=True)
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The words in context (B, T, d) and the question (B, d)."""
+        words = self.words(tokens)
+        ahead, back = self.forwards(words)[0], self.backwards(reverse(words, mask))[0]
+        question = torch.cat([last_state(ahead, mask), last_state(back, mask)], 1)
+        return torch.cat([ahead, reverse(back, mask)], 2), question
+
+
+class _Stem(nn.Module):
+    """Convolutions with ELU, which make the knowledge base. Each region is also told its box."""
+
+    def __init__(self, feature_dim: int, width: int, layers: int, kernel: int) -> None:
+        super().__init__()
+        self.on_grid = kernel > 1
+        self.layers = nn.Sequential()
+        for inputs in [feature_dim] + [width] * (layers - 1):
+            self.layers.append(
+                nn.Conv2d(inputs, width, kernel, padding="same")
+                if self.on_grid
+                else nn.Linear(inputs, width)
+            ).append(nn.ELU())
+        self.place = nn.Linear(4, width, bias=False)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        if self.on_grid:
+            cells = self.layers(as_grid(inputs)).flatten(2).mT
+        else:
+            cells = self.layers(inputs.regions)
+        knowledge: Tensor = cells + self.place(2 * inputs.boxes - 1)
+        return knowledge
+
+
+class ControlUnit(nn.Module):
+    """Chooses the words that a step acts on: c = Σ softmax(w · (W[c', q_step] ⊙ word)) word."""
+
+    def __init__(self, width: int, steps: int) -> None:
+        super().__init__()
+        self.questions = nn.ModuleList(nn.Linear(width, width) for _ in range(steps))
+        self.query = nn.Linear(2 * width, width)
+        self.score = nn.Parameter(torch.ones(width))
+
+    def forward(
+        self, step: int, control: Tensor, question: Tensor, words: Tensor, mask: Tensor
+    ) -> Tensor:
+        query = self.query(torch.cat([control, self.questions[step](question)], 1))
+        weights = masked_softmax((self.score * query).unsqueeze(1) @ words.mT, mask.unsqueeze(1))
+        return (weights @ words).squeeze(1)
+
+
+class ReadUnit(nn.Module):
+    """Retrieves from the knowledge base: region k scores w · (c ⊙ W[Wₘm ⊙ Wₖk, k]).
+
+    That is linear in k. So the matrices are applied, transposed, to the control, and a region
+    costs one dot product. Terms that are the same for all regions make up `offset`.
+    """
+
+    def __init__(self, width: int, pooling: Pooling) -> None:
+        super().__init__()
+        self.pooling = pooling
+        self.memory = nn.Linear(width, width)
+        self.knowledge = nn.Linear(width, width)
+        self.interaction = nn.Linear(2 * width, width)
+        self.score = nn.Parameter(torch.ones(width))
+
+    def forward(
+        self, control: Tensor, memory: Tensor, knowledge: Tensor, mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """What was read (B, d), and the attention (B, 1, R)."""
+        control = self.score * control
+        related, direct = (control @ self.interaction.weight).chunk(2, 1)
+        related = related * self.memory(memory)
+        query = related @ self.knowledge.weight + direct
+        offset = related @ self.knowledge.bias + control @ self.interaction.bias
+        scores = query.unsqueeze(1) @ knowledge.mT + offset[:, None, None]
+        attention = attend(scores, mask.unsqueeze(1), self.pooling)
+        return (attention @ knowledge).squeeze(1), attention
+
+
+class WriteUnit(nn.Module):
+    """The next memory: m = W[read, m']."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.merge = nn.Linear(2 * width, width)
+
+    def forward(self, read: Tensor, memory: Tensor) -> Tensor:
+        merged: Tensor = self.merge(torch.cat([read, memory], 1))
+        return merged
+
+
+class Mac(Backbone):
+    """A recurrent cell that attends to some words, then to some regions, and remembers the result.
+
+    A `stem_kernel` of 3 needs a grid; 1 also takes a detector's regions.
+    """
+
+    def __init__(
+        self,
+        *,
+        num_answers: int,
+        vocab_size: int,
+        feature_dim: int,
+        width: Size = 512,
+        word_dim: Size = 300,
+        steps: Size = 12,
+        stem_layers: Size = 2,
+        stem_kernel: Literal[1, 3] = 3,
+        pooling: Pooling = "softmax",
+        dropout: Rate = 0.15,
+    ) -> None:
+        super().__init__()
+        self.fused_dim = self.question_dim = width
+        self.steps, self.dropout = steps, dropout
+        self.question = _Words(vocab_size, word_dim, width)
+        self.stem = _Stem(feature_dim, width, stem_layers, stem_kernel)
+        self.control = ControlUnit(width, steps)
+        self.read = ReadUnit(width, pooling)
+        self.write = WriteUnit(width)
+        self.first_memory = nn.Parameter(torch.zeros(width))
+        self.output = nn.Linear(2 * width, width)
+        self.classifier = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, num_answers))
+
+    def forward_features(self, inputs: Inputs) -> Features:
+        words, question = self.question(inputs.tokens, inputs.token_mask)
+        visual = self.stem(inputs)
+        knowledge = F.dropout(visual, self.dropout, self.training)
+        control, memory = question, self.first_memory.expand_as(question)
+        kept = F.dropout(torch.ones_like(memory), self.dropout, self.training)  # for every step
+        attention = []
+        for step in range(self.steps):
+            control = self.control(step, control, question, words, inputs.token_mask)
+            read, weights = self.read(control, memory * kept, knowledge, inputs.region_mask)
+            memory = self.write(read, memory)
+            attention.append(weights)
+        fused = F.elu(self.output(torch.cat([memory, question], 1)))
+        return Features(fused, question, visual, attention=torch.cat(attention, 1))
+
+    def forward_head(self, fused: Tensor) -> Tensor:
+        logits: Tensor = self.classifier(fused)
+        return logits
