@@ -56,7 +56,7 @@ def test_full_mutant_learns_and_logs(trained):
     assert events.Scalars("validation/accuracy")[-1].step == 300
 
 
-@pytest.mark.parametrize("model", [*vqamodels.list_models(), OWN])
+@pytest.mark.parametrize("model", ["updn", "lxmert", "question_only", OWN])
 @pytest.mark.parametrize(
     ("debias", "precision", "losses"),
     [
@@ -64,7 +64,9 @@ def test_full_mutant_learns_and_logs(trained):
         (["rubi", "areg"], "bf16", {"rubi_question", "areg_question", "areg_entropy"}),
     ],
 )
-def test_every_term_attaches_to_every_backbone(toy, tmp_path, model, debias, precision, losses):
+def test_every_term_attaches_to_every_backbone_on_regions(
+    toy, tmp_path, model, debias, precision, losses
+):
     training = {"steps": 2, "precision": precision, "workers": 2}
     config = configure(toy, tmp_path, model, heads=ALL_HEADS, debias=debias, training=training)
     result = vqamodels.train(config)
@@ -143,6 +145,20 @@ def test_another_run_never_overwrites_a_folder(toy, tmp_path):
     with pytest.raises(ValueError, match="differs in training"):
         vqamodels.train(configure(toy, out, training={"steps": 7}))
     assert (out / "best.safetensors").read_bytes() == before
+
+
+def test_two_runs_never_share_a_folder(toy, tmp_path):
+    with vqadata.claim_folder(tmp_path), pytest.raises(ValueError, match="another run is writing"):
+        vqamodels.train(configure(toy, tmp_path))
+
+
+def test_the_last_step_is_kept_on_request(toy, tmp_path):
+    training = {"steps": 4, "validate_every": 2, "learning_rate": 1e-9}
+    steps = [
+        vqamodels.train(configure(toy, tmp_path / keep, training=training | {"keep": keep})).step
+        for keep in ("best", "last")
+    ]
+    assert steps == [2, 4]
 
 
 def test_an_edited_backbone_does_not_take_up_the_old_ones_run(toy, tmp_path):

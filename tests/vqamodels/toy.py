@@ -54,7 +54,7 @@ def _mutant(parent, kind, effect, question, answer, image=None):
 
 
 def write_dataset(folder):
-    """train.jsonl, val.jsonl, mutants.jsonl, features/ and glove.txt."""
+    """train.jsonl, val.jsonl, mutants.jsonl, features/, pixels/ and glove.txt."""
     train, val, mutants = [], [], []
     for i in range(30):
         color, asked = list(COLORS)[i % 3], list(COLORS)[i // 3 % 3]
@@ -74,6 +74,8 @@ def write_dataset(folder):
         vqadata.save(samples, folder / f"{name}.jsonl")
     extractor = vqamodels.create_extractor(EXTRACTOR)
     vqamodels.extract_features(train + val + mutants, folder / "features", extractor)
+    pixels = vqamodels.create_extractor("pixels:8")
+    vqamodels.extract_features(train + val + mutants, folder / "pixels", pixels)
     vectors = np.random.default_rng(0).normal(size=(len(WORDS), 8))
     lines = [" ".join([word, *map(str, row)]) for word, row in zip(WORDS, vectors, strict=True)]
     (folder / "glove.txt").write_text("\n".join(lines))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from vqamodels.backbones import create_model, list_models
     from vqamodels.backbones.base import Backbone, Features, Inputs
-    from vqamodels.config import Config, load_config, parse_config
+    from vqamodels.config import Config, Stem, load_config, parse_config
     from vqamodels.features.extract import extract_features
     from vqamodels.features.extractors import create_extractor
     from vqamodels.features.store import FeatureStore
@@ -17,12 +17,13 @@ if TYPE_CHECKING:
     from vqamodels.nce import nce_loss
     from vqamodels.prediction.predict import predict
     from vqamodels.prediction.trained import TrainedModel, ask
+    from vqamodels.training.target import Target
     from vqamodels.training.trainer import Diverged, train
 
 _MODULES = {
     "backbones": ["create_model", "list_models"],
     "backbones.base": ["Backbone", "Features", "Inputs"],
-    "config": ["Config", "load_config", "parse_config"],
+    "config": ["Config", "Stem", "load_config", "parse_config"],
     "features.extract": ["extract_features"],
     "features.extractors": ["create_extractor"],
     "features.store": ["FeatureStore"],
@@ -33,6 +34,7 @@ _MODULES = {
     "nce": ["nce_loss"],
     "prediction.predict": ["predict"],
     "prediction.trained": ["TrainedModel", "ask"],
+    "training.target": ["Target"],
     "training.trainer": ["Diverged", "train"],
 }
 
@@ -45,6 +47,8 @@ __all__ = [
     "Features",
     "Inputs",
     "MutantLoss",
+    "Stem",
+    "Target",
     "Term",
     "TrainedModel",
     "answer_vectors",

@@ -10,14 +10,19 @@ from typing import Any
 
 import msgspec
 import safetensors.torch
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from vqadata.files import PathLike
+from vqamodels.backbones import create_model
+from vqamodels.backbones.base import Backbone
+from vqamodels.config import Stem
 from vqamodels.features.store import ExtractorInfo
 from vqamodels.tensorfile import open_tensors, write_tensors
 from vqamodels.vocabulary import Vocabulary
 
 FORMAT = 1
+BEST, LAST = "best.safetensors", "last.safetensors"
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -26,6 +31,7 @@ class Progress(msgspec.Struct, frozen=True):
     step: int = 0
     best_step: int = 0
     best_accuracy: float = -1.0
+    accuracies: tuple[float, ...] = ()  # of every validation so far
 
 
 class Description(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,6 +48,26 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
     data_digest: str
     progress: Progress = Progress()
     scaler: dict[str, float | int] | None = None
+    stem: Stem | None = None
+    adapter: bool = False
+
+    def create_model(self, pretrained: str | None = None) -> Backbone:
+        """A backbone of this shape, with new weights."""
+        return create_model(
+            self.model,
+            num_answers=len(self.vocabulary),
+            vocab_size=Tokenizer.from_str(self.tokenizer).get_vocab_size(),
+            feature_dim=self.feature_dim,
+            pretrained=pretrained,
+            stem=self.stem,
+            adapter=self.adapter,
+            **self.options,
+        )
+
+
+def checkpoint_file(path: PathLike) -> Path:
+    """The file itself, or the chosen checkpoint of a run's folder."""
+    return Path(path) / BEST if Path(path).is_dir() else Path(path)
 
 
 def save_checkpoint(path: Path, description: Description, tensors: Mapping[str, Tensor]) -> None:

@@ -39,10 +39,16 @@ def features(
     out: Annotated[Path, Option(help="The store: a folder, new or to be added to.")],
     extractor: Annotated[
         str | None,
-        Option(help=f"A transformers vision model or detector, or {_CODE}. [default: ResNet-50]"),
+        Option(
+            help=f"A transformers vision model or detector, pixels:SIDE, or {_CODE}. "
+            "[default: ResNet-50]"
+        ),
     ] = None,
     regions: Annotated[
         int | None, Option(help="Regions an image. [default: 49 cells, or 36 objects]")
+    ] = None,
+    stage: Annotated[
+        int | None, Option(min=1, help="The vision model's stage to take. [default: its last]")
     ] = None,
     name: _Name = None,
     images: _Images = None,
@@ -53,7 +59,7 @@ def features(
 
     tables = list(filter(is_feature_tsv, data))
     if tables:
-        if len(tables) < len(data) or extractor or regions or images:
+        if len(tables) < len(data) or extractor or regions or stage or images:
             raise ValueError("TSV files are imported on their own, with only --out and --name")
         if not name:
             raise ValueError("say with --name which extractor made the TSV, such as bottom-up-36")
@@ -62,7 +68,7 @@ def features(
         return
     samples = [sample for path in data for sample in vqadata.load(path, images=images)]
     model = vqamodels.create_extractor(
-        extractor or "microsoft/resnet-50", regions=regions, name=name
+        extractor or "microsoft/resnet-50", regions=regions, stage=stage, name=name
     )
     result = vqamodels.extract_features(samples, out, model, batch_size=batch_size)
     print(f"extracted {result.added} images; {result.reused} were in the store already")

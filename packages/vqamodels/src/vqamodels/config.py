@@ -36,6 +36,17 @@ class DataConfig(_Section, frozen=True):
             raise ValueError("rebalance is the control for mutants; use one or the other")
 
 
+class Stem(_Section, frozen=True):
+    """The 3×3 convolutions through which a model sees pixels. The defaults are RelNet's."""
+
+    channels: Annotated[list[Count], Meta(min_length=1)] = field(default_factory=lambda: [24] * 4)
+    strides: list[Count] = field(default_factory=lambda: [2] * 4)
+
+    def __post_init__(self) -> None:
+        if len(self.channels) != len(self.strides):
+            raise ValueError("the stem needs as many strides as channels")
+
+
 class ModelConfig(_Section, frozen=True):
     name: str = "updn"
     options: dict[str, Any] = field(default_factory=dict)
@@ -43,6 +54,10 @@ class ModelConfig(_Section, frozen=True):
     tokenizer: str | None = None
     word_vectors: str | None = None
     max_tokens: Annotated[int, Meta(ge=3, le=512)] = 48
+    stem: Stem | None = None
+    adapter: bool = False
+    start: str | None = None
+    freeze: list[str] = field(default_factory=list)
 
 
 class HeadsConfig(_Section, frozen=True):
@@ -68,6 +83,8 @@ class TrainingConfig(_Section, frozen=True):
     epochs: Count | None = None
     steps: Count | None = None
     batch_size: Annotated[int, Meta(ge=2, multiple_of=2)] = 512
+    questions_per_image: Count = 1
+    answer_loss: Literal["sigmoid", "softmax"] = "sigmoid"
     optimizer: Literal["adamax", "adamw"] = "adamax"
     learning_rate: Positive = 2e-3
     weight_decay: Weight = 0.0
@@ -76,6 +93,7 @@ class TrainingConfig(_Section, frozen=True):
     clip: Positive = 0.25
     precision: Literal["fp32", "bf16", "fp16"] = "fp32"
     validate_every: Count | None = None
+    keep: Literal["best", "last"] = "best"
     save_every: Count = 1000
     log_every: Count = 50
     workers: Annotated[int, Meta(ge=0)] = 2
@@ -155,6 +173,7 @@ def _rebase(config: Config, folder: Path) -> Config:
             pretrained=model.pretrained and path_or_name(model.pretrained),
             tokenizer=model.tokenizer and path_or_name(model.tokenizer),
             word_vectors=model.word_vectors and path(model.word_vectors),
+            start=model.start and path(model.start),
         ),
         heads=replace(config.heads, answer_vectors=path_or_name(config.heads.answer_vectors)),
     )

@@ -19,15 +19,25 @@ class HostInputs(NamedTuple):
 
     tokens: NDArray[np.int32]
     regions: Regions
+    programs: NDArray[np.int32] | None = None
+    images: NDArray[np.int64] | None = None
 
     def to(self, device: torch.device) -> Inputs:
+        def moved(array: NDArray[np.generic]) -> torch.Tensor:
+            return torch.from_numpy(array).to(device, non_blocking=True)
+
         mask = self.tokens != PADDING
-        longest = mask.sum(1).max()
-        tokens, token_mask, features, boxes, region_mask = (
-            torch.from_numpy(array).to(device, non_blocking=True)
-            for array in (self.tokens[:, :longest].clip(0), mask[:, :longest], *self.regions)
+        longest = mask.sum(1).max(initial=0)
+        features, boxes, region_mask = map(moved, self.regions)
+        return Inputs(
+            moved(self.tokens[:, :longest].clip(0)).long(),
+            moved(mask[:, :longest]),
+            features.float(),
+            boxes,
+            region_mask,
+            None if self.programs is None else moved(self.programs).long(),
+            None if self.images is None else moved(self.images),
         )
-        return Inputs(tokens.long(), token_mask, features.float(), boxes, region_mask)
 
 
 class EncodedSamples:
@@ -41,4 +51,7 @@ class EncodedSamples:
         self.store = store
 
     def read(self, rows: NDArray[np.int64]) -> HostInputs:
-        return HostInputs(self.tokens[rows], self.store.read(self.images[rows]))
+        positions, images = self.images[rows], None
+        if self.store.extractor.kind == "pixels":  # the stem then sees each picture once
+            positions, images = np.unique(positions, return_inverse=True)
+        return HostInputs(self.tokens[rows], self.store.read(positions), images=images)

@@ -1,10 +1,17 @@
 """The contract between a backbone and everything that attaches to it."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
+import torch
 from msgspec import Meta
+from numpy.typing import NDArray
 from torch import Tensor, nn
+
+from vqadata import Sample
 
 # For options: `create_model` checks them against their annotations.
 Size = Annotated[int, Meta(ge=1)]
@@ -19,6 +26,36 @@ class Inputs(NamedTuple):
     regions: Tensor  # (B, R, feature_dim)
     boxes: Tensor  # (B, R, 4): x1, y1, x2, y2 in [0, 1]
     region_mask: Tensor  # (B, R)
+    programs: Tensor | None = None  # (B, L) from `Backbone.encode_programs`; only in training
+    images: Tensor | None = None  # (B,) each question's row of regions, before a pixel stem
+
+    def by_question(self) -> "Inputs":
+        """With one row of regions for each question."""
+        if self.images is None:
+            return self
+        return self._replace(
+            regions=self.regions.index_select(0, self.images),
+            boxes=self.boxes.index_select(0, self.images),
+            region_mask=self.region_mask.index_select(0, self.images),
+            images=None,
+        )
+
+
+def grid_boxes(side: int, device: torch.device | None = None) -> Tensor:
+    """The boxes (side², 4) of a square grid's cells, row by row."""
+    y, x = torch.meshgrid(*[torch.arange(side, device=device)] * 2, indexing="ij")
+    return torch.stack([x, y, x + 1, y + 1], dim=2).flatten(0, 1) / side
+
+
+def as_grid(inputs: Inputs) -> Tensor:
+    """The regions as a channels-last feature map (B, d, side, side)."""
+    boxes, side = inputs.boxes[0], math.isqrt(inputs.boxes.shape[1])
+    if side**2 != len(boxes) or not boxes.allclose(grid_boxes(side, boxes.device), atol=1e-4):
+        raise ValueError(
+            "this model convolves a square grid of cells, and these regions are not one; "
+            "extract pixels, or features with a vision model that is not a detector"
+        )
+    return inputs.regions.unflatten(1, (side, side)).permute(0, 3, 1, 2)
 
 
 class Features(NamedTuple):
@@ -26,7 +63,13 @@ class Features(NamedTuple):
 
     fused: Tensor  # (B, fused_dim): what the answer is read from
     question: Tensor  # (B, question_dim): has not seen the image
-    visual: Tensor | None  # (B, R, d): has not seen the question; None if the model is blind
+    # (B, R, d): has not seen the question; None if the model is blind. From pixels, it has one row
+    # for each distinct image.
+    visual: Tensor | None
+    attention: Tensor | None = None  # (B, steps, R)
+    boxes: Tensor | None = None  # (B, R, 4): what the attention is over, if not the inputs' boxes
+    losses: Mapping[str, Tensor] = {}  # the model's own, which training adds to the objective
+    target: "Features | None" = None  # the unlabelled samples', when training has a `Target`
 
 
 class Backbone(nn.Module, ABC):
@@ -38,6 +81,7 @@ class Backbone(nn.Module, ABC):
 
     fused_dim: int
     question_dim: int
+    takes_heads = True  # false where `fused` is already the answer's logits
 
     @abstractmethod
     def forward_features(self, inputs: Inputs) -> Features: ...
@@ -48,6 +92,19 @@ class Backbone(nn.Module, ABC):
 
     def forward(self, inputs: Inputs) -> Tensor:
         return self.forward_head(self.forward_features(inputs).fused)
+
+    def forward_visual(self, inputs: Inputs) -> Tensor | None:
+        """`Features.visual` alone."""
+        return self.forward_features(inputs).visual
+
+    @classmethod
+    def data_options(cls, samples: Sequence[Sample], answers: Sequence[str]) -> dict[str, Any]:
+        """Options that follow from the training samples and the answers, in the logits' order."""
+        return {}
+
+    def encode_programs(self, samples: Sequence[Sample]) -> NDArray[np.int32] | None:
+        """The samples' programs (N, L), padded with -1, if the model learns from programs."""
+        return None
 
     def word_embeddings(self) -> nn.Embedding:
         """The table that reads `tokens`: by default the first one. CSS and GloVe need it."""

@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 from torch import Tensor, nn
 
 from vqadata.files import PathLike
+from vqamodels.backbones.base import grid_boxes
 from vqamodels.devices import default_device
 from vqamodels.features.store import ExtractorInfo
 from vqamodels.plugins import import_callable, names_code
@@ -37,20 +38,27 @@ def open_image(path: PathLike) -> Image.Image:
 
 
 def create_extractor(
-    source: str | RegionFunction, *, regions: int | None = None, name: str | None = None
+    source: str | RegionFunction,
+    *,
+    regions: int | None = None,
+    stage: int | None = None,
+    name: str | None = None,
 ) -> Extractor:
     """An extractor from a transformers model (a hub name or a folder), or from your own function.
 
     A detector gives its `regions` most confident objects (36 by default). Any other vision model
-    gives its last feature map, pooled to `regions` cells (a square number, 49 by default).
+    gives its last feature map, or that of a `stage` counted from 1, pooled to `regions` cells (a
+    square number, 49 by default). `pixels:128` keeps the pictures themselves, at that side.
     A function, or its name as `module:function` or `file.py:function`, maps a PIL image to
     features (n, d) and boxes (n, 4) as x1, y1, x2, y2 in pixels. `name` is its identity in stores
     and checkpoints.
     """
-    if callable(source) or names_code(source):
-        if regions is not None:
-            raise ValueError("your own extractor chooses its regions; leave out `regions`")
-        return _OwnExtractor(source, name)
+    own = callable(source) or names_code(source)
+    if own or str(source).partition(":")[0] == "pixels":
+        if regions is not None or stage is not None:
+            raise ValueError("`regions` and `stage` are for a transformers model; leave them out")
+        return _OwnExtractor(source, name) if own else _Pixels(str(source))
+    source = str(source)
     if name is not None:
         raise ValueError("a transformers model is identified by its weights; leave out `name`")
     if regions is not None and regions < 1:
@@ -60,8 +68,10 @@ def create_extractor(
     source = str(Path(source).resolve()) if Path(source).is_dir() else source
     config = AutoConfig.from_pretrained(source, trust_remote_code=False)
     if type(config) in MODEL_FOR_OBJECT_DETECTION_MAPPING:
+        if stage is not None:
+            raise ValueError("a detector gives objects, not stages; leave out `stage`")
         return _Detector(source, config, regions or 36)
-    return _Grid(source, regions or 49)
+    return _Grid(source, regions or 49, stage)
 
 
 def _fingerprint(model: nn.Module) -> str:
@@ -98,8 +108,26 @@ class _OwnExtractor:
         return results
 
 
+class _Pixels:
+    """A picture's rows stand as its regions: (side, 3 side), RGB scaled to [-1, 1]."""
+
+    def __init__(self, source: str) -> None:
+        side = source.partition(":")[2] or "128"
+        if not side.isdecimal() or not 8 <= int(side) <= 1024:
+            raise ValueError(f"expected pixels:SIDE with a side of 8 to 1024, got {source!r}")
+        self._side = int(side)
+        self.info = ExtractorInfo(f"pixels:{self._side}", "pixels", f"pixels:{self._side}")
+        edges = np.linspace(0, 1, self._side + 1)
+        self._boxes = np.stack(np.broadcast_arrays(0, edges[:-1], 1, edges[1:]), axis=1)
+        self._levels = np.linspace(-1, 1, 256).astype(np.float16)
+
+    def __call__(self, images: Sequence[Image.Image]) -> list[tuple[ArrayLike, ArrayLike]]:
+        squares = (image.resize((self._side,) * 2, Image.Resampling.BILINEAR) for image in images)
+        return [(self._levels.take(s).reshape(self._side, -1), self._boxes) for s in squares]
+
+
 class _Grid:
-    def __init__(self, source: str, cells: int) -> None:
+    def __init__(self, source: str, cells: int, stage: int | None) -> None:
         from transformers import AutoImageProcessor, AutoModel
 
         from vqamodels.hub import load_pretrained
@@ -113,9 +141,11 @@ class _Grid:
         size = getattr(self._processor, "crop_size", None) or self._processor.size
         self._pixels: int = size.get("height") or size["shortest_edge"]
         identity = f"grid of {cells} at {self._pixels} px, weights {_fingerprint(self._model)}"
-        self.info = ExtractorInfo(identity, "grid", source, cells)
-        y, x = np.divmod(np.arange(cells), self._side)
-        self._boxes = np.stack([x, y, x + 1, y + 1], axis=1) / self._side
+        self._stage = stage
+        if stage is not None:
+            identity += f", stage {stage}"
+        self.info = ExtractorInfo(identity, "grid", source, cells, stage)
+        self._boxes = grid_boxes(self._side).numpy()
 
     @torch.inference_mode()
     def __call__(self, images: Sequence[Image.Image]) -> list[tuple[ArrayLike, ArrayLike]]:
@@ -130,7 +160,13 @@ class _Grid:
             self._model.config.mask_ratio = 0.0
             patches = (self._pixels // self._model.config.patch_size) ** 2
             options["noise"] = torch.arange(patches, device=pixels.device).expand(len(images), -1)
-        hidden = self._model(pixel_values=pixels, **options).last_hidden_state
+        output = self._model(pixel_values=pixels, output_hidden_states=bool(self._stage), **options)
+        hidden = output.last_hidden_state
+        if self._stage is not None:
+            stages = output.hidden_states[1:] if self._stage > 0 else ()  # the first is the stem's
+            if self._stage > len(stages) or not stages:
+                raise ValueError(f"{self.info.source} has no stage {self._stage}")
+            hidden = stages[self._stage - 1]
         if hidden.ndim == 3:  # tokens: class and register tokens first, then a square of patches
             side = math.isqrt(hidden.shape[1])
             hidden = hidden[:, -side * side :].mT.unflatten(2, (side, side))

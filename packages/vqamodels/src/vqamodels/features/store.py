@@ -35,9 +35,10 @@ class ExtractorInfo(msgspec.Struct, frozen=True):
     """Where features come from. They may be mixed only if their `identity` is the same."""
 
     identity: str
-    kind: Literal["grid", "regions", "custom", "imported"]
+    kind: Literal["grid", "regions", "pixels", "custom", "imported"]
     source: str = ""
     regions: int | None = None
+    stage: int | None = None
 
     def require_same(self, other: "ExtractorInfo", here: object, there: object) -> None:
         if self.identity != other.identity:

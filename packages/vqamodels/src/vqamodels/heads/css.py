@@ -55,6 +55,7 @@ class Counterfactuals(nn.Module):
             inputs=self._hide(inputs, critical_word, critical_regions),
             scores=batch.scores.scatter(1, top, 0.0),
             pairs=batch.pairs[:0],
+            target=None,
         )
 
     def _hide(self, inputs: Inputs, words: Tensor, regions: Tensor) -> Inputs:

@@ -17,6 +17,7 @@ class Batch(NamedTuple):
     question_types: Tensor  # (B,) the question's prefix, numbered
     pairs: Tensor  # (P, 2) rows of an original and its mutant
     progress: float  # the share of training that is done
+    target: Inputs | None = None  # unlabelled samples, when training has a `Target`
 
 
 class Term(nn.Module, ABC):

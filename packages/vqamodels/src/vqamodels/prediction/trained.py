@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,9 +11,8 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from vqadata.files import PathLike
-from vqamodels.backbones import create_model
 from vqamodels.backbones.base import Backbone
-from vqamodels.checkpoint import load_checkpoint, load_weights, section
+from vqamodels.checkpoint import checkpoint_file, load_checkpoint, load_weights, section
 from vqamodels.devices import default_device
 from vqamodels.encoding import EncodedSamples, HostInputs
 from vqamodels.features.extractors import Extractor, create_extractor, open_image
@@ -58,19 +56,13 @@ class TrainedModel:
     def __init__(
         self, path: PathLike, *, extractor: Extractor | None = None, trust_code: bool = False
     ) -> None:
-        self.path = Path(path) / "best.safetensors" if Path(path).is_dir() else Path(path)
+        self.path = checkpoint_file(path)
         self.description, tensors = load_checkpoint(self.path)
         self._extractor, self._trust_code = extractor, trust_code
         require_trust(self.description.model, trust_code)
         self.tokenizer = Tokenizer.from_str(self.description.tokenizer)
         self.labels = self.description.vocabulary.labels
-        self.backbone = create_model(
-            self.description.model,
-            num_answers=len(self.labels),
-            vocab_size=self.tokenizer.get_vocab_size(),
-            feature_dim=self.description.feature_dim,
-            **self.description.options,
-        )
+        self.backbone = self.description.create_model()
         load_weights(self.backbone, section(tensors, "backbone."), self.path)
         self.backbone.to(default_device()).eval()
         self.exposure = None
@@ -91,7 +83,9 @@ class TrainedModel:
                 )
             require_trust(info.source, self._trust_code)
             name = info.identity if info.kind == "custom" else None
-            extractor = create_extractor(info.source, regions=info.regions, name=name)
+            extractor = create_extractor(
+                info.source, regions=info.regions, stage=info.stage, name=name
+            )
         info.require_same(extractor.info, self.path, "the extractor")
         return extractor
 

@@ -31,12 +31,14 @@ def exposure_type(sample: Sample) -> int:
 class HostBatch(NamedTuple):
     inputs: HostInputs
     labels: tuple[NDArray[np.generic], ...]
+    target: HostInputs | None = None
 
     def to(self, device: torch.device, progress: float) -> Batch:
         scores, types, question_types, pairs = (
             torch.from_numpy(array).to(device, non_blocking=True) for array in self.labels
         )
-        return Batch(self.inputs.to(device), scores, types, question_types, pairs, progress)
+        inputs, target = self.inputs.to(device), self.target and self.target.to(device)
+        return Batch(inputs, scores, types, question_types, pairs, progress, target or None)
 
 
 class TrainingSet:
@@ -46,8 +48,9 @@ class TrainingSet:
         vocabulary: Vocabulary,
         tokenizer: Tokenizer,
         store: FeatureStore,
+        programs: NDArray[np.int32] | None = None,
     ) -> None:
-        self.vocabulary, self.tokenizer = vocabulary, tokenizer
+        self.vocabulary, self.tokenizer, self._programs = vocabulary, tokenizer, programs
         self.inputs = EncodedSamples(samples, tokenizer, store)
         self.types = np.array([exposure_type(sample) for sample in samples], np.int64)
         self.question_type_names = sorted({sample.question_type for sample in samples})
@@ -72,7 +75,8 @@ class TrainingSet:
         np.put_along_axis(scores, self._classes[rows], self._scores[rows], axis=1)
         pairs = np.arange(len(rows)).reshape(-1, 2)[self.parents[rows[1::2]] == rows[::2]]
         labels = (scores[:, :-1].copy(), self.types[rows], self.question_types[rows], pairs)
-        return HostBatch(self.inputs.read(rows), labels)
+        programs = None if self._programs is None else self._programs[rows]
+        return HostBatch(self.inputs.read(rows)._replace(programs=programs), labels)
 
     def type_masks(self) -> Tensor:
         """(types, A): whether an answer was ever the best one for a type. Unseen ones fit all."""
@@ -101,4 +105,6 @@ class TrainingSet:
         digest = hashlib.sha256(self.inputs.store.keys[self.inputs.images].tobytes())
         for array in (self.inputs.tokens, self._classes, self._scores, self.parents, self.types):
             digest.update(array.tobytes())
+        if self._programs is not None:
+            digest.update(self._programs.tobytes())
         return digest.hexdigest()

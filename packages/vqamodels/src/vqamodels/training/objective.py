@@ -1,8 +1,10 @@
 """The one objective: a backbone, MUTANT's heads and any further terms."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqadata import QUESTION_TYPES
@@ -15,6 +17,7 @@ from vqamodels.heads.term import Batch, Term
 from vqamodels.heads.vectors import answer_vectors
 from vqamodels.text import MASK
 from vqamodels.training.dataset import TrainingSet
+from vqamodels.training.target import forward_together
 
 
 class Objective(nn.Module):
@@ -26,10 +29,20 @@ class Objective(nn.Module):
         mutant: MutantLoss,
         terms: Mapping[str, Term],
         counterfactuals: Counterfactuals | None = None,
+        loss: Callable[[Tensor, Tensor], Tensor] = answer_loss,
     ) -> None:
         super().__init__()
         self.backbone, self.mutant, self.terms = backbone, mutant, nn.ModuleDict(terms)
-        self.counterfactuals = counterfactuals
+        self.counterfactuals, self._answer_loss = counterfactuals, loss
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen BatchNorm layer keeps its statistics too."""
+        super().train(mode)
+        for module in self.backbone.modules():
+            weights = [weight.requires_grad for weight in module.parameters(recurse=False)]
+            if getattr(module, "track_running_stats", False) and weights and not any(weights):
+                module.eval()
+        return self
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         losses = self._losses(batch)
@@ -39,18 +52,21 @@ class Objective(nn.Module):
         return losses
 
     def _losses(self, batch: Batch) -> dict[str, Tensor]:
-        features = self.backbone.forward_features(batch.inputs)
+        if batch.target is None:
+            features = self.backbone.forward_features(batch.inputs)
+        else:
+            features = forward_together(self.backbone, batch.inputs, batch.target)
         logits = self.backbone.forward_head(features.fused)
         logits, losses = self.mutant.terms(
             features.fused, logits, batch.scores, batch.types, batch.pairs
         )
-        for term in self.terms.values():
-            added = term(batch, features, logits)
+        by_terms = [term(batch, features, logits) for term in self.terms.values()]
+        for added in (features.losses, *by_terms):
             if twice := losses.keys() & added.keys():
                 raise ValueError(f"two terms both give the loss {twice.pop()!r}")
             losses |= added
         if "answer" not in losses:
-            losses["answer"] = answer_loss(logits, batch.scores)
+            losses["answer"] = self._answer_loss(logits, batch.scores)
         return losses
 
 
@@ -60,6 +76,10 @@ def build_objective(
     heads, debias, num_answers = config.heads, config.debias, len(data.vocabulary)
     if heads.pairwise and data.parents.max() < 0:
         raise ValueError("pairwise consistency needs mutants; name them in data.mutants")
+    if not backbone.takes_heads and (heads.projection or heads.type_exposure or heads.pairwise):
+        raise ValueError(f"{config.model.name} has no fused representation for MUTANT's heads")
+    if "css" in debias.methods and data.inputs.store.extractor.kind == "pixels":
+        raise ValueError("css hides regions, so it needs stored features, not pixels")
     vectors = None
     if heads.projection or heads.pairwise:
         vectors = answer_vectors(data.vocabulary.descriptions, heads.answer_vectors)
@@ -82,7 +102,12 @@ def build_objective(
             backbone.question_dim, num_answers, debias.areg_reversal, debias.areg_entropy
         )
     counterfactuals = _counterfactuals(data) if "css" in debias.methods else None
-    return Objective(backbone, mutant, {**terms, **own_terms}, counterfactuals)
+    loss = answer_loss if config.training.answer_loss == "sigmoid" else _softmax_loss
+    return Objective(backbone, mutant, {**terms, **own_terms}, counterfactuals, loss).train()
+
+
+def _softmax_loss(logits: Tensor, scores: Tensor) -> Tensor:
+    return F.cross_entropy(logits.float(), scores)
 
 
 def _counterfactuals(data: TrainingSet) -> Counterfactuals:

@@ -18,7 +18,7 @@ from vqamodels.checkpoint import (
 
 # Settings that change no weight. The data's own digest stands in for its paths.
 _FREE = {"out", "data.train", "data.val", "data.mutants", "data.features", "data.answers"}
-_FREE |= {"training.workers", "training.log_every", "training.save_every"}
+_FREE |= {"model.start", "training.workers", "training.log_every", "training.save_every"}
 
 
 def save_state(

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,16 +16,18 @@ from msgspec.structs import replace
 from torch import Tensor, nn
 
 import vqadata
-from vqamodels.checkpoint import Progress, save_checkpoint
+from vqamodels.checkpoint import BEST, LAST, Progress, save_checkpoint
 from vqamodels.config import Config, TrainingConfig
 from vqamodels.heads.term import Batch
 from vqamodels.prediction.trained import choose_answers
 from vqamodels.progress import progress_bar
+from vqamodels.ranks import rank
+from vqamodels.training.dataset import HostBatch
 from vqamodels.training.resume import load_own_checkpoint, restore_state, save_state
-from vqamodels.training.sampler import PairSampler, prefetch
+from vqamodels.training.sampler import PairSampler, Rows, prefetch
 from vqamodels.training.setup import TermFactory, set_up
+from vqamodels.training.target import Target
 
-BEST, LAST = "best.safetensors", "last.safetensors"
 _log = logging.getLogger("vqamodels")
 
 
@@ -33,31 +36,44 @@ class Diverged(ValueError):
 
 
 class TrainingResult(NamedTuple):
-    """The checkpoint that did best on validation, its step, and its accuracy in percent."""
+    """The chosen checkpoint, its step, and its accuracy on validation in percent."""
 
     checkpoint: Path
     step: int
     accuracy: float
 
 
-def train(config: Config, terms: TermFactory | None = None) -> TrainingResult:
+def train(
+    config: Config, terms: TermFactory | None = None, *, target: Target | None = None
+) -> TrainingResult:
     """Trains into `config.out`, or takes up the run that is there.
 
-    `terms` maps the new backbone to further `Term`s of the objective, by name.
+    `terms` maps the new backbone to further `Term`s of the objective, by name. With a `target`,
+    each step also passes as many unlabelled samples through the backbone, for the terms to use.
     """
-    return Trainer(config, terms).run()
+    with vqadata.claim_folder(config.out) if rank() == 0 else nullcontext():
+        return Trainer(config, terms, target).run()
 
 
 class Trainer:
-    def __init__(self, config: Config, terms: TermFactory | None = None) -> None:
+    def __init__(
+        self, config: Config, terms: TermFactory | None = None, target: Target | None = None
+    ) -> None:
         self.config, self.settings, self.out = config, config.training, Path(config.out)
         self.accelerator = accelerator = _accelerator(config)
         with accelerator.main_process_first():  # one process downloads, the others find the cache
-            self.setup = setup = set_up(config, terms)
+            self.setup = setup = set_up(config, terms, target)
         weights = setup.train.balancing_weights() if config.data.rebalance else None
+        size, together = self.settings.batch_size, self.settings.questions_per_image
         self.sampler = PairSampler(
-            setup.train.parents, self.settings.batch_size, config.seed, weights
+            setup.train.parents, size, config.seed, weights, setup.train.inputs.images, together
         )
+        self._samplers = [self.sampler]
+        if setup.target:
+            # Another seed, or a shifted copy of the training set would arrive row for row.
+            images = setup.target.inputs.images
+            unpaired = np.full(len(images), -1)
+            self._samplers += [PairSampler(unpaired, size, config.seed + 1, None, images, together)]
         epochs = self.settings.epochs or 1
         self.steps = self.settings.steps or epochs * self.sampler.steps_per_epoch
         setup.objective.to(accelerator.device)
@@ -101,13 +117,18 @@ class Trainer:
     def batches(self) -> Iterator[Batch]:
         """This process's share of each step that is left."""
         accelerator, steps = self.accelerator, range(self.progress.step, self.steps)
-        rows = self.sampler.batches(steps, accelerator.process_index, accelerator.num_processes)
-        loaded = prefetch(self.setup.train.read, rows, self.settings.workers)
+        share = accelerator.process_index, accelerator.num_processes
+        rows = zip(*(sampler.batches(steps, *share) for sampler in self._samplers), strict=True)
+        loaded = prefetch(self._read, rows, self.settings.workers)
         for step in steps:
             start = time.perf_counter()
             batch = next(loaded).to(accelerator.device, step / self.steps)
             self._waited += time.perf_counter() - start
             yield batch
+
+    def _read(self, rows: tuple[Rows, ...]) -> HostBatch:
+        batch, target = self.setup.train.read(rows[0]), self.setup.target
+        return batch._replace(target=target.read(rows[1])) if target else batch
 
     def step(self, batch: Batch) -> dict[str, Tensor]:
         """One update; returns the losses by name."""
@@ -157,7 +178,7 @@ class Trainer:
         self._since = time.perf_counter()
 
     def _validate(self) -> bool:
-        """Scores the validation samples; returns whether this is the best step so far."""
+        """Scores the validation samples; returns whether this is the step to keep."""
         accelerator, setup, step = self.accelerator, self.setup, self.progress.step
         rows = np.arange(accelerator.process_index, len(setup.val), accelerator.num_processes)
         objective = setup.objective.eval()
@@ -172,9 +193,10 @@ class Trainer:
         accuracy = vqadata.score(setup.val, answers).overall
         accelerator.log({"validation/accuracy": accuracy}, step)
         _log.info("step %d of %d: validation accuracy %.2f", step, self.steps, accuracy)
-        if accuracy <= self.progress.best_accuracy:
+        self.progress = replace(self.progress, accuracies=(*self.progress.accuracies, accuracy))
+        if self.settings.keep == "best" and accuracy <= self.progress.best_accuracy:
             return False
-        self.progress = Progress(step, step, accuracy)
+        self.progress = replace(self.progress, best_step=step, best_accuracy=accuracy)
         return True
 
 
