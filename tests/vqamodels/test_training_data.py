@@ -31,7 +31,7 @@ def test_ranks_share_whole_pairs_and_a_late_start_sees_the_same_batches():
     np.testing.assert_array_equal(list(sampler.batches(range(4, 9))), whole[4:])
     for rank in (0, 1):
         for part, rows in zip(sampler.batches(range(9), rank, 2), whole, strict=True):
-            np.testing.assert_array_equal(part.reshape(-1, 2), rows.reshape(-1, 2)[rank::2])
+            np.testing.assert_array_equal(part.reshape(-1, 2), rows.reshape(2, -1, 2)[rank])
 
 
 @pytest.mark.parametrize("workers", [0, 3])
