@@ -6,11 +6,16 @@ from vqa_mutagen.exports import export
 from vqa_mutagen.images.instances import ImageInstances, Instance, Instances
 from vqa_mutagen.kinds import KINDS
 from vqa_mutagen.memory import mutate
+from vqa_mutagen.paraphrasing.guard import check_paraphrase
+from vqa_mutagen.paraphrasing.shift import Rewording, paraphrase, paraphrase_dataset, reword
+from vqa_mutagen.paraphrasing.training import train_paraphraser
 from vqa_mutagen.protocol import Case, Edit, EditedImage, Mutation, Scene, Skip
+from vqa_mutagen.styles.restyler import STYLES, Restyler, restyle_dataset
 from vqa_mutagen.summary import ShiftSummary, Summary
 
 __all__ = [
     "KINDS",
+    "STYLES",
     "Case",
     "Edit",
     "EditedImage",
@@ -19,11 +24,19 @@ __all__ = [
     "Instances",
     "Mutant",
     "Mutation",
+    "Rewording",
+    "Restyler",
     "Scene",
     "ShiftSummary",
     "Skip",
     "Summary",
+    "check_paraphrase",
     "export",
     "mutate",
     "mutate_dataset",
+    "paraphrase",
+    "paraphrase_dataset",
+    "reword",
+    "train_paraphraser",
+    "restyle_dataset",
 ]

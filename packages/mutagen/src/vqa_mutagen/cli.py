@@ -10,6 +10,8 @@ from typer import Argument, Option
 import vqa_mutagen
 from vqa_mutagen.exports import Format
 from vqa_mutagen.kinds import KINDS, QUESTION_KINDS
+from vqa_mutagen.paraphrasing.shift import Rewriter
+from vqa_mutagen.paraphrasing.training import BASE_MODEL
 from vqa_mutagen.runner import REPORT, Progress
 from vqa_mutagen.sources import Licence
 from vqadata.command import create_app, printable, run
@@ -78,6 +80,97 @@ def mutate(
             kinds=chosen,
             licence=licence,
             seed=seed,
+            workers=workers,
+            progress=progress,
+        )
+    _print_summary(summary, out)
+
+
+@app.command()
+def paraphrase(
+    data: Data,
+    out: Out,
+    model: Annotated[
+        str | None,
+        Option(help="A sequence-to-sequence model: a hub name or a folder. Default: rules."),
+    ] = None,
+    prompt: Annotated[
+        str | None,
+        Option(help='The input of --model. Default: "paraphrase: {question}".'),
+    ] = None,
+    images: Images = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+) -> None:
+    """Reword the questions. Write samples.jsonl and report.html."""
+    rewriter: str | Rewriter | None = model
+    if prompt is not None:
+        if model is None:
+            raise ValueError("--prompt is the input of a model; name one (--model)")
+        from vqa_mutagen.paraphrasing.seq2seq import Seq2Seq
+
+        rewriter = Seq2Seq(model, prompt)
+    with _progress_bar("Paraphrasing") as progress:
+        summary = vqa_mutagen.paraphrase_dataset(
+            data,
+            out,
+            model=rewriter,
+            images=images or (),
+            seed=seed,
+            workers=workers,
+            progress=progress,
+        )
+    _print_summary(summary, out)
+
+
+@app.command()
+def train_paraphraser(
+    pairs: Annotated[Path, Argument(help="Quora's duplicate questions, or two columns.")],
+    out: Annotated[Path, Option(help="A new folder for the model.")],
+    model: Annotated[str, Option(help="The model to start from.")] = BASE_MODEL,
+    epochs: Annotated[int, Option(help="Passes over the pairs.")] = 2,
+    batch_size: Annotated[int, Option(help="Pairs in a step.")] = 32,
+    learning_rate: Annotated[float, Option(help="AdamW's, which falls to 0.")] = 3e-4,
+    seed: Seed = 0,
+) -> None:
+    """Fine-tune T5 on pairs of questions, for `paraphrase --model`."""
+    with _progress_bar("Training") as progress:
+        report = vqa_mutagen.train_paraphraser(
+            pairs,
+            out,
+            model=model,
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            seed=seed,
+            progress=progress,
+        )
+    print(
+        f"Trained on {report.trained:,} pairs. The loss on {report.held_out:,} others went from "
+        f"{report.loss_before:.3f} to {report.loss_after:.3f}. The model: {printable(str(out))}"
+    )
+
+
+@app.command()
+def restyle(
+    data: Data,
+    out: Out,
+    style: Annotated[
+        str,
+        Option(metavar="IMAGE", help=f"An image file, or one of {', '.join(vqa_mutagen.STYLES)}."),
+    ],
+    alpha: Annotated[float, Option(help="The strength, from 0 to 1.")] = 1.0,
+    images: Images = None,
+    workers: Workers = None,
+) -> None:
+    """Write samples.jsonl with its images in another style, and report.html."""
+    with _progress_bar("Restyling") as progress:
+        summary = vqa_mutagen.restyle_dataset(
+            data,
+            out,
+            style=style,
+            alpha=alpha,
+            images=images or (),
             workers=workers,
             progress=progress,
         )

@@ -1,0 +1,50 @@
+"""What counts as rewording, and how far the wording moves."""
+
+import re
+
+from vqa_mutagen.questions import lexicon
+from vqa_mutagen.questions.tokens import Tokens
+
+_CONTRACTIONS = (
+    (re.compile(r"\b(what|where|who|how|there|it|that|he|she) 's\b"), r"\1 is"),
+    (re.compile(r"\b(?:can't|cannot)"), "can not"),
+    (re.compile(r"\bwon't"), "will not"),
+    (re.compile(r"n't\b"), " not"),
+)
+_REQUEST = re.compile(
+    r"^(?:please |(?:(?:can|could|would|will) you )?(?:please )?tell me |do you know "
+    r"|i (?:want|would like) to know |(?:question|paraphrase|q) : |, )+| (?:, )?please$"
+)
+_SLIGHT = lexicon.BE | lexicon.DO | lexicon.words("a an the")
+_SPELLINGS = {"colour": "color", "colours": "colors", "grey": "gray"}
+
+
+def plain(tokens: Tokens) -> str:
+    """Lower-case words in one spelling, without contractions or a "Can you tell me"."""
+    text = " ".join(_SPELLINGS.get(word, word) for word in tokens.words[: tokens.count])
+    if "'" in text or "cannot" in text:
+        for contraction, full in _CONTRACTIONS:
+            text = contraction.sub(full, text)
+    return _REQUEST.sub("", text)
+
+
+def wording(tokens: Tokens) -> list[str]:
+    """The `plain` words, less punctuation, articles and the forms of "be" and "do"."""
+    return [word for word in plain(tokens).split() if word not in _SLIGHT and word[-1].isalnum()]
+
+
+def is_reworded(original: Tokens, rewrite: Tokens) -> bool:
+    """Whether neither `wording` holds the other whole, as it would after adding a prefix."""
+    old, new = (f" {' '.join(wording(tokens))} " for tokens in (original, rewrite))
+    return old not in new and new not in old
+
+
+def distance(original: str, rewrite: str) -> int:
+    """The fewest words to insert, delete or replace between the two `plain` texts."""
+    old, new = (re.findall(r"\w\S*", plain(Tokens(text))) for text in (original, rewrite))
+    row = list(range(len(new) + 1))
+    for i, word in enumerate(old, 1):
+        above, row = row, [i]
+        for j, other in enumerate(new):
+            row.append(min(above[j] + (word != other), above[j + 1] + 1, row[j] + 1))
+    return row[-1]
