@@ -1,0 +1,1 @@
+"""Restyling: AdaIN on the luminance of an image, with or without a network."""
