@@ -1,17 +1,15 @@
 """The `vqamodels` command. torch is imported only once a command runs."""
 
-import logging
 import os
-import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
 import vqadata
 import vqamodels
 from vqadata.command import create_app, printable, run
+from vqamodels.options import Out, Seed, Settings, config_from_options, show_log
 from vqamodels.ranks import rank
 
 if TYPE_CHECKING:
@@ -77,26 +75,15 @@ def features(
 @app.command()
 def train(
     config: Annotated[Path, Argument(help="A TOML file.")],
-    out: Annotated[Path | None, Option(help="The run's folder, in place of the config's.")] = None,
-    seed: Annotated[int | None, Option(help="In place of the config's.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Change a key; with no value, remove it."),
-    ] = None,
+    out: Out = None,
+    seed: Seed = None,
+    settings: Settings = None,
 ) -> None:
     """Train a model. Run it again to resume, or under torchrun for several processes."""
-    overrides = dict(map(_parse_setting, settings or []))
-    if out is not None:
-        overrides["out"] = str(out)
-    if seed is not None:
-        overrides["seed"] = seed
-    loaded = vqamodels.load_config(config, overrides)
-    first = rank() == 0
-    if first:
-        logging.getLogger("vqamodels").addHandler(_StderrHandler())
-        logging.getLogger("vqamodels").setLevel(logging.INFO)
+    loaded = config_from_options(config, out, seed, settings)
+    show_log()
     result = vqamodels.train(loaded)
-    if first:
+    if rank() == 0:
         place = printable(str(result.checkpoint))
         print(f"{place}: validation accuracy {result.accuracy:.2f} at step {result.step}")
 
@@ -154,23 +141,6 @@ def ask(
     print(
         printable(vqamodels.ask(checkpoint, image, question, extractor=own, trust_code=trust_code))
     )
-
-
-def _parse_setting(setting: str) -> tuple[str, Any]:
-    key, equals, text = setting.partition("=")
-    if not equals:
-        raise ValueError(f"--set takes KEY=VALUE, such as training.steps=100, not {setting!r}")
-    try:
-        return key.strip(), tomllib.loads(f"value = {text}")["value"] if text else None
-    except tomllib.TOMLDecodeError:
-        return key.strip(), text  # a string without its quotes
-
-
-class _StderrHandler(logging.Handler):
-    """Looks up stderr for each line, so that lines land above a progress bar that has taken it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        typer.echo(record.getMessage(), err=True)
 
 
 def main() -> None:

@@ -41,17 +41,25 @@ class HostInputs(NamedTuple):
 
 
 class EncodedSamples:
-    """Questions as tokens, and images as positions in a store. It holds no answers or types."""
+    """Questions as tokens, and images as positions in a store. It holds no answers or types.
+
+    If `shared`, and always for pixels, a batch holds each of its images once.
+    """
 
     def __init__(
-        self, samples: Sequence[Sample], tokenizer: Tokenizer, store: FeatureStore
+        self,
+        samples: Sequence[Sample],
+        tokenizer: Tokenizer,
+        store: FeatureStore,
+        shared: bool = False,
     ) -> None:
+        self._shared = shared or store.extractor.kind == "pixels"
         self.tokens = encode_questions(tokenizer, [sample.question for sample in samples])
         self.images = store.locate(samples)
         self.store = store
 
     def read(self, rows: NDArray[np.int64]) -> HostInputs:
         positions, images = self.images[rows], None
-        if self.store.extractor.kind == "pixels":  # the stem then sees each picture once
+        if self._shared:
             positions, images = np.unique(positions, return_inverse=True)
         return HostInputs(self.tokens[rows], self.store.read(positions), images=images)

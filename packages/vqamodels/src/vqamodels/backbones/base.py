@@ -27,7 +27,7 @@ class Inputs(NamedTuple):
     boxes: Tensor  # (B, R, 4): x1, y1, x2, y2 in [0, 1]
     region_mask: Tensor  # (B, R)
     programs: Tensor | None = None  # (B, L) from `Backbone.encode_programs`; only in training
-    images: Tensor | None = None  # (B,) each question's row of regions, before a pixel stem
+    images: Tensor | None = None  # (B,) each question's row of regions, where images are shared
 
     def by_question(self) -> "Inputs":
         """With one row of regions for each question."""
@@ -63,8 +63,8 @@ class Features(NamedTuple):
 
     fused: Tensor  # (B, fused_dim): what the answer is read from
     question: Tensor  # (B, question_dim): has not seen the image
-    # (B, R, d): has not seen the question; None if the model is blind. From pixels, it has one row
-    # for each distinct image.
+    # (B, R, d): has not seen the question; None if the model is blind. It has a row for each row
+    # of `Inputs.regions`.
     visual: Tensor | None
     attention: Tensor | None = None  # (B, steps, R)
     boxes: Tensor | None = None  # (B, R, 4): what the attention is over, if not the inputs' boxes
@@ -82,6 +82,8 @@ class Backbone(nn.Module, ABC):
     fused_dim: int
     question_dim: int
     takes_heads = True  # false where `fused` is already the answer's logits
+    # If true, the model may be given each image once, with `Inputs.images`; so is `visual` then.
+    shares_images = False
 
     @abstractmethod
     def forward_features(self, inputs: Inputs) -> Features: ...

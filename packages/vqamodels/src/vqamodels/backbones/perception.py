@@ -49,7 +49,7 @@ class Perceiving(Backbone):
         super().__init__()
         self.front, self.model = front, model
         self.fused_dim, self.question_dim = model.fused_dim, model.question_dim
-        self.takes_heads = model.takes_heads
+        self.takes_heads, self.shares_images = model.takes_heads, model.shares_images
         self.encode_programs = model.encode_programs  # type: ignore[method-assign]
 
     def forward_visual(self, inputs: Inputs) -> Tensor:
@@ -57,9 +57,11 @@ class Perceiving(Backbone):
 
     def forward_features(self, inputs: Inputs) -> Features:
         seen = self.front.perceive(inputs)
-        asked = seen.by_question()
-        features = self.model.forward_features(asked)
-        return features._replace(visual=seen.regions, boxes=asked.boxes)
+        features = self.model.forward_features(
+            seen if self.model.shares_images else seen.by_question()
+        )
+        boxes = seen.boxes if seen.images is None else seen.boxes[seen.images]
+        return features._replace(visual=seen.regions, boxes=boxes)
 
     def forward_head(self, fused: Tensor) -> Tensor:
         return self.model.forward_head(fused)

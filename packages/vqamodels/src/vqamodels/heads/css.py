@@ -32,7 +32,7 @@ class Counterfactuals(nn.Module):
         self.mask_token = mask_token
 
     def forward(self, model: Backbone, batch: Batch) -> Batch:
-        inputs = batch.inputs
+        inputs = batch.inputs.by_question()
         word_importance, region_importance = _importance(model, inputs, batch.scores)
         on_question = torch.rand(len(batch.scores), 1, device=batch.scores.device) < 0.5
 

@@ -13,7 +13,6 @@ from torch import Tensor
 
 from vqadata import Sample
 from vqamodels.encoding import EncodedSamples, HostInputs
-from vqamodels.features.store import FeatureStore
 from vqamodels.heads.term import Batch
 from vqamodels.vocabulary import Vocabulary
 
@@ -47,11 +46,11 @@ class TrainingSet:
         samples: Sequence[Sample],
         vocabulary: Vocabulary,
         tokenizer: Tokenizer,
-        store: FeatureStore,
+        inputs: EncodedSamples,
         programs: NDArray[np.int32] | None = None,
     ) -> None:
         self.vocabulary, self.tokenizer, self._programs = vocabulary, tokenizer, programs
-        self.inputs = EncodedSamples(samples, tokenizer, store)
+        self.inputs = inputs
         self.types = np.array([exposure_type(sample) for sample in samples], np.int64)
         self.question_type_names = sorted({sample.question_type for sample in samples})
         number = {name: i for i, name in enumerate(self.question_type_names)}

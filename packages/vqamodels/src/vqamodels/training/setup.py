@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,6 +47,8 @@ class Setup(NamedTuple):
 
 
 def set_up(config: Config, terms: TermFactory | None = None, target: Target | None = None) -> Setup:
+    if target and not target.samples:
+        raise ValueError("there are no target samples")
     model = config.model
     options = model_options(model.name, model.pretrained, model.options)
     store = FeatureStore(*config.data.features)
@@ -58,9 +61,12 @@ def set_up(config: Config, terms: TermFactory | None = None, target: Target | No
     _freeze(backbone, model.freeze)
 
     tokenizer = Tokenizer.from_str(description.tokenizer)
+    encoded = partial(
+        EncodedSamples, tokenizer=tokenizer, store=store, shared=backbone.shares_images
+    )
     programs = backbone.encode_programs(samples)
-    train = TrainingSet(samples, description.vocabulary, tokenizer, store, programs)
-    unlabelled = TargetSet(target, tokenizer, store) if target else None
+    train = TrainingSet(samples, description.vocabulary, tokenizer, encoded(samples), programs)
+    unlabelled = TargetSet(target, encoded(target.samples)) if target else None
     digests = [train.digest(), _digest(val)]
     digests += [unlabelled.digest()] if unlabelled else []
     digests += [content_key(checkpoint_file(model.start))] if model.start else []
@@ -68,8 +74,7 @@ def set_up(config: Config, terms: TermFactory | None = None, target: Target | No
         description, config=msgspec.to_builtins(config), data_digest="".join(digests)
     )
     objective = build_objective(config, backbone, train, terms(backbone) if terms else {})
-    val_inputs = EncodedSamples(val, tokenizer, store)
-    return Setup(objective, train, val, val_inputs, description, unlabelled)
+    return Setup(objective, train, val, encoded(val), description, unlabelled)
 
 
 def _new(

@@ -8,13 +8,11 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 from torch import Tensor
 
 from vqadata import Sample
 from vqamodels.backbones.base import Backbone, Features, Inputs
 from vqamodels.encoding import EncodedSamples, HostInputs
-from vqamodels.features.store import FeatureStore
 from vqamodels.text import PADDING
 
 
@@ -31,10 +29,8 @@ class Target(NamedTuple):
 
 
 class TargetSet:
-    def __init__(self, target: Target, tokenizer: Tokenizer, store: FeatureStore) -> None:
-        if not target.samples:
-            raise ValueError("there are no target samples")
-        self.inputs = EncodedSamples(target.samples, tokenizer, store)
+    def __init__(self, target: Target, inputs: EncodedSamples) -> None:
+        self.inputs = inputs
         self._questions, self._identity = target.questions, target.identity
 
     def read(self, rows: NDArray[np.int64]) -> HostInputs:
