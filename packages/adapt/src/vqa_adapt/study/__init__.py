@@ -1,0 +1,1 @@
+"""Grids of runs over models, domains, methods and seeds. It needs the extra [vqa]."""
