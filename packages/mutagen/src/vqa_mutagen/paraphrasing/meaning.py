@@ -30,8 +30,10 @@ _EQUIVALENTS = [
         ("got", r"^(?:has|have) (.+?) got", r"does \1 have"),
         ("either", r"either(?= .+ or )", ""),
         ("made", r"made (?:from|out of)", "made of"),
-        ("left", r"(?:to|on) the (left)(?: side)? of", r"\1 of"),
-        ("right", r"(?:to|on) the (right)(?: side)? of", r"\1 of"),
+        ("to the", r"to the (left|right) of", r"\1 of"),  # but not "on the left of the road"
+        # Where "this" and "do" are terms: "Is this a cat?", "What does he do?"
+        (" a", r"^(?:is|does) (?:this|that)(?: be)?(?= an? )", "is it"),
+        (" do", r"(?<=. )do(?= (?:with|for|to|in|on|at) |$)", "doing"),
         # Comparisons
         ("than", r"^are there more (.+) than (.+)$", r"do \1 outnumber \2"),
         ("than", r"^are there (?:fewer|less) (.+) than (.+)$", r"do \2 outnumber \1"),

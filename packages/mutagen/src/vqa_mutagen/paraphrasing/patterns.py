@@ -22,6 +22,7 @@ _TRANSITIVE = lexicon.words("""holding wearing doing carrying eating playing rid
     cooking selling serving advertising showing depicting touching chasing swinging preparing""")
 _HEDGED = lexicon.words("""real fake really actually look looks seem seems appear appears you i we
     visible shown seen pictured there likely probably supposed""")
+_PRONOUNS = lexicon.SUBJECT_PRONOUNS | lexicon.DEMONSTRATIVES
 _LINKS = frozenset([*",;:.?!", "and", "or", "than", "as"])
 
 
@@ -41,7 +42,7 @@ def _noun(tokens: Tokens, start: int) -> Iterator[int]:
     word, verb = tokens.words[start], "do" if tokens.words[start - 1] in lexicon.DO else "is"
     if (end := noun_phrase_end(tokens, start, verb)) > start:
         yield end
-    elif word in lexicon.SUBJECT_PRONOUNS or word in lexicon.DEMONSTRATIVES:
+    elif word in _PRONOUNS:
         yield start + 1
     elif word == "anything":
         yield start + 1 + (tokens.words[start + 1] == "else")
@@ -69,7 +70,8 @@ def _thing(tokens: Tokens, start: int) -> Iterator[int]:
     """A noun phrase, with any phrases that place or compare it."""
     for end in _noun(tokens, start):
         yield end
-        if (inner := _link_end(tokens, end)) is not None:
+        pronoun = tokens.words[start] in _PRONOUNS and end == start + 1
+        if not pronoun and (inner := _link_end(tokens, end)) is not None:
             yield from _thing(tokens, inner)
 
 

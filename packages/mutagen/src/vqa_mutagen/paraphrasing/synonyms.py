@@ -3,7 +3,7 @@
 from random import Random
 
 from vqa_mutagen.questions import lexicon, thesaurus
-from vqa_mutagen.questions.tokens import Tag, Tokens, plural
+from vqa_mutagen.questions.tokens import Tag, Tokens, is_plural, plural
 
 
 def _table(text: str) -> dict[str, list[str]]:
@@ -31,7 +31,6 @@ _NOUNS |= {
 _ADJECTIVES = _table("""big = large; tiny > small little; small > little; metallic > metal;
     biggest = largest; bigger = larger; closest = nearest; wooden > wood""")
 _PHRASES = _table("""kind_of = type_of = sort_of; kinds_of = types_of = sorts_of;
-    to_the_left_of = on_the_left_side_of; to_the_right_of = on_the_right_side_of;
     next_to = beside; underneath beneath > under; made_of > made_from made_out_of""")
 _CHOSEN_AMONG = lexicon.words("""color colors shape size material kind kinds type types sort animal
     animals sport room brand fruit vegetable direction country city season company team letter
@@ -69,7 +68,10 @@ def _is_head(tokens: Tokens, start: int, stop: int) -> bool:
     previous = tokens.words[start - 1]
     if tokens.words[start].removesuffix("s") in lexicon.PICTURE_WORDS:
         # "The picture on the wall" may be a painting.
-        return previous in ("the", "this") and tokens.words[start - 2] in ("in", "does", "")
+        whole = previous in ("the", "this") and tokens.words[start - 2] in ("in", "does", "")
+        return whole and tokens.tags[stop] is not Tag.PREPOSITION
+    if tokens.tags[stop] is Tag.POSSESSIVE and is_plural(tokens.words[stop - 1]):
+        return False  # "women's", but "ladies'"
     before = tokens.tags[start - 1] in (Tag.NOUN, Tag.PRONOUN) or previous in ("to", "same")
     return (previous in ("metal", "rubber", "there") or not before) and tokens.tags[
         stop
@@ -103,7 +105,7 @@ def swap_synonyms(text: str, rng: Random) -> str:
         if word == "what" and tokens.words[start + 1] in _CHOSEN_AMONG and rng.random() < 0.5:
             tokens.text = tokens.replace(start, start + 1, "which")
         elif word in _OPENERS:
-            for stop in range(min(start + 5, tokens.count), start, -1):
+            for stop in range(min(start + 2, tokens.count), start, -1):
                 if options := _options(tokens, start, stop):
                     new = chosen.setdefault(tokens.phrase(start, stop), rng.choice(options))
                     tokens.text = tokens.replace(start, stop, new)
