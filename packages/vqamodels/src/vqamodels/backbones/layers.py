@@ -20,12 +20,29 @@ class QuestionEncoder(nn.Module):
         return last_state(self.gru(self.words(tokens))[0], mask)
 
 
+class WordsInContext(nn.Module):
+    """A bidirectional LSTM, as two one-way ones: they need no packing to ignore the padding."""
+
+    def __init__(self, vocab_size: int, word_dim: int, width: int) -> None:
+        super().__init__()
+        self.words = nn.Embedding(vocab_size, word_dim)
+        self.forwards = nn.LSTM(word_dim, width // 2, batch_first=True)
+        self.backwards = nn.LSTM(word_dim, width - width // 2, batch_first=True)
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The words in context (B, T, d) and the question (B, d)."""
+        words = self.words(tokens)
+        ahead, back = self.forwards(words)[0], self.backwards(_reverse(words, mask))[0]
+        question = torch.cat([last_state(ahead, mask), last_state(back, mask)], 1)
+        return torch.cat([ahead, _reverse(back, mask)], 2), question
+
+
 def last_state(states: Tensor, mask: Tensor) -> Tensor:
     """Of states (B, T, d), the one at each row's last real position."""
     return states[torch.arange(len(states), device=states.device), mask.sum(1) - 1]
 
 
-def reverse(values: Tensor, mask: Tensor) -> Tensor:
+def _reverse(values: Tensor, mask: Tensor) -> Tensor:
     """Values (B, T, d) with each row's real positions backwards, and its padding still last."""
     places = torch.arange(mask.shape[1], device=mask.device)
     order = (mask.sum(1, keepdim=True) - 1 - places) % len(places)

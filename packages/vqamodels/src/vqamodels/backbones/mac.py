@@ -7,24 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqamodels.backbones.base import Backbone, Features, Inputs, Rate, Size, as_grid
-from vqamodels.backbones.layers import Pooling, attend, last_state, masked_softmax, reverse
-
-
-class _Words(nn.Module):
-    """A bidirectional LSTM, as two one-way ones: they need no packing to ignore the padding."""
-
-    def __init__(self, vocab_size: int, word_dim: int, width: int) -> None:
-        super().__init__()
-        self.words = nn.Embedding(vocab_size, word_dim)
-        self.forwards = nn.LSTM(word_dim, width // 2, batch_first=True)
-        self.backwards = nn.LSTM(word_dim, width - width // 2, batch_first=True)
-
-    def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The words in context (B, T, d) and the question (B, d)."""
-        words = self.words(tokens)
-        ahead, back = self.forwards(words)[0], self.backwards(reverse(words, mask))[0]
-        question = torch.cat([last_state(ahead, mask), last_state(back, mask)], 1)
-        return torch.cat([ahead, reverse(back, mask)], 2), question
+from vqamodels.backbones.layers import Pooling, WordsInContext, attend, masked_softmax
 
 
 class _Stem(nn.Module):
@@ -49,6 +32,32 @@ class _Stem(nn.Module):
             cells = self.layers(inputs.regions)
         knowledge: Tensor = cells + self.place(2 * inputs.boxes - 1)
         return knowledge
+
+
+class _Knowledge:
+    """Each image's regions (U, R, d), with its questions side by side so that none is copied."""
+
+    def __init__(self, regions: Tensor, inputs: Inputs) -> None:
+        images = inputs.images
+        if images is None:
+            images = torch.arange(len(regions), device=regions.device)
+        earlier = (images.unsqueeze(1) == images).tril(-1).sum(1)
+        self._most = int(earlier.max()) + 1
+        self._places = images * self._most + earlier
+        self._regions, self.mask = regions, inputs.region_mask[images]
+
+    def scores(self, queries: Tensor) -> Tensor:
+        """Dot products (B, R) of each query (B, d) with its image's regions."""
+        return self._times(queries, self._regions.mT)
+
+    def pool(self, weights: Tensor) -> Tensor:
+        """Weighted sums (B, d) of the regions."""
+        return self._times(weights, self._regions)
+
+    def _times(self, rows: Tensor, matrices: Tensor) -> Tensor:
+        table = rows.new_zeros(len(matrices) * self._most, rows.shape[1])
+        table = table.index_copy(0, self._places, rows).unflatten(0, (-1, self._most))
+        return (table @ matrices).flatten(0, 1).index_select(0, self._places)
 
 
 class ControlUnit(nn.Module):
@@ -84,17 +93,17 @@ class ReadUnit(nn.Module):
         self.score = nn.Parameter(torch.ones(width))
 
     def forward(
-        self, control: Tensor, memory: Tensor, knowledge: Tensor, mask: Tensor
+        self, control: Tensor, memory: Tensor, knowledge: _Knowledge
     ) -> tuple[Tensor, Tensor]:
-        """What was read (B, d), and the attention (B, 1, R)."""
-        control = self.score * control
+        """What was read (B, d), and the attention (B, R)."""
+        control = self.score * F.layer_norm(control, control.shape[1:])
         related, direct = (control @ self.interaction.weight).chunk(2, 1)
         related = related * self.memory(memory)
         query = related @ self.knowledge.weight + direct
         offset = related @ self.knowledge.bias + control @ self.interaction.bias
-        scores = query.unsqueeze(1) @ knowledge.mT + offset[:, None, None]
-        attention = attend(scores, mask.unsqueeze(1), self.pooling)
-        return (attention @ knowledge).squeeze(1), attention
+        scores = knowledge.scores(query) + offset.unsqueeze(1)
+        attention = attend(scores, knowledge.mask, self.pooling)
+        return knowledge.pool(attention), attention
 
 
 class WriteUnit(nn.Module):
@@ -115,6 +124,8 @@ class Mac(Backbone):
     A `stem_kernel` of 3 needs a grid; 1 also takes a detector's regions.
     """
 
+    shares_images = True
+
     def __init__(
         self,
         *,
@@ -132,7 +143,7 @@ class Mac(Backbone):
         super().__init__()
         self.fused_dim = self.question_dim = width
         self.steps, self.dropout = steps, dropout
-        self.question = _Words(vocab_size, word_dim, width)
+        self.question = WordsInContext(vocab_size, word_dim, width)
         self.stem = _Stem(feature_dim, width, stem_layers, stem_kernel)
         self.control = ControlUnit(width, steps)
         self.read = ReadUnit(width, pooling)
@@ -144,17 +155,17 @@ class Mac(Backbone):
     def forward_features(self, inputs: Inputs) -> Features:
         words, question = self.question(inputs.tokens, inputs.token_mask)
         visual = self.stem(inputs)
-        knowledge = F.dropout(visual, self.dropout, self.training)
+        knowledge = _Knowledge(F.dropout(visual, self.dropout, self.training), inputs)
         control, memory = question, self.first_memory.expand_as(question)
         kept = F.dropout(torch.ones_like(memory), self.dropout, self.training)  # for every step
         attention = []
         for step in range(self.steps):
             control = self.control(step, control, question, words, inputs.token_mask)
-            read, weights = self.read(control, memory * kept, knowledge, inputs.region_mask)
+            read, weights = self.read(control, memory * kept, knowledge)
             memory = self.write(read, memory)
             attention.append(weights)
         fused = F.elu(self.output(torch.cat([memory, question], 1)))
-        return Features(fused, question, visual, attention=torch.cat(attention, 1))
+        return Features(fused, question, visual, attention=torch.stack(attention, 1))
 
     def forward_head(self, fused: Tensor) -> Tensor:
         logits: Tensor = self.classifier(fused)
