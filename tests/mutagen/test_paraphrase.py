@@ -32,7 +32,7 @@ def goats(count, **fields):
         ("What does the banner say?", "The banner says what?"),
         ("There is a cone; what is its size?", "What size is the cone?"),
         ("Does the IKEA lamp have a shade?", "Has the IKEA lamp got a shade?"),
-        ("How many [MASK] are there?", "What number of [MASK] are there?"),
+        ("Can you see a goat in the scene?", "Does the scene show a goat?"),
     ],
 )
 def test_constructions(question, expected):
@@ -48,6 +48,9 @@ def test_constructions(question, expected):
         ("Who painted the picture on the wall?", "picture on the wall"),
         ("What color are the women's hats?", "women's"),
         ("What color is the coat lining?", "coat lining"),
+        ("How many are asleep?", "How many are"),
+        ("What is that hanging from the roof?", "What is"),
+        ("Is the [MASK] on the couch?", "the [MASK] on the"),
         ("Is the goat real?", "Is the goat real"),
     ],
 )

@@ -40,7 +40,9 @@ def _one_of(phrases: str) -> Slot:
 def _noun(tokens: Tokens, start: int) -> Iterator[int]:
     """A noun phrase or a pronoun."""
     word, verb = tokens.words[start], "do" if tokens.words[start - 1] in lexicon.DO else "is"
-    if (end := noun_phrase_end(tokens, start, verb)) > start:
+    if word in lexicon.DEMONSTRATIVES and tokens.tags[start + 1] is Tag.GERUND:
+        yield start + 1
+    elif (end := noun_phrase_end(tokens, start, verb)) > start:
         yield end
     elif word in _PRONOUNS:
         yield start + 1

@@ -89,6 +89,7 @@ _ALTERNATIONS: dict[str, Sequence[str]] = {
     "{be} there {one} {place}": ("can {one} be seen {place}", *_of(_SEEN, "{one} {place}")),
     "{be} there {some}": _of(_SEEN, "{some}"),
     "{be} {a} visible": ("can you see {a}", "does the picture show {a}"),
+    "can|do you see {a} in the|this {picture}": ("does the {picture} show {a}",),
     "can|do you see {a}": ("does the picture show {a}", "can {a} be seen"),
     "can|do you see {named}": ("can {named} be seen",),
     "does the|this {picture} contain|show {a}": ("can you see {a} in the {picture}",),
@@ -97,6 +98,10 @@ _ALTERNATIONS: dict[str, Sequence[str]] = {
     "what material {be} {thing} made_of|": (
         "what {be} {thing} made of",
         "{thing} {be} made of what",
+    ),
+    "what|which colors {be} {named}": (
+        "what are the colors of {named}",
+        "{named} {be} what colors",
     ),
     "what|which {attribute} {be} {named}": _ASKS_ATTRIBUTE,
     "what|which {attribute} {do} {named} have": _ASKS_ATTRIBUTE,
@@ -128,7 +133,8 @@ _ALTERNATIONS: dict[str, Sequence[str]] = {
     "what is {verbal}": ("what is it that is {verbal}",),
     "who is {verbal}": ("who is it that is {verbal}",),
     "why {rest}": ("for what reason {rest}",),
-    "how many of| {rest}": ("what number of {rest}",),
+    "how many of {rest}": ("what number of {rest}",),
+    "how many {bare} {rest}": ("what number of {bare} {rest}",),
     # Yes or no
     "is {this} {one}": ("does {this} appear to be {one}", "does {this} seem to be {one}"),
     "{do} {subject} have {a}": ("{have} {subject} got {a}",),
