@@ -15,6 +15,9 @@ from vqa_adapt.regions import as_regions, as_rows
 
 Module = TypeVar("Module", bound=nn.Module)
 
+# It starts from nothing, so the small rate of a pretrained extractor would leave it behind.
+_DISCRIMINATOR_RATE = 3e-3
+
 
 class TwoStageLoss(nn.Module):
     """MSE(source, reference) / the reference's variance, plus a `DANNLoss`, kept as `domain`."""
@@ -52,8 +55,8 @@ def train_extractor(
     source: Iterable[Any],
     target: Iterable[Any],
     *,
-    steps: int = 1000,
-    learning_rate: float = 1e-3,
+    steps: int,
+    learning_rate: float = 2e-4,
     loss: TwoStageLoss | None = None,
     join: Callable[[list[Any]], Any] = torch.cat,
     on_step: Callable[[int, Tensor], None] | None = None,
@@ -78,7 +81,8 @@ def train_extractor(
         features, mask = _extract(extractor, join([source_batch, target_batch]))
         if step == 0:  # only now is the features' width known
             loss = (loss or TwoStageLoss(wanted.shape[-1])).to(wanted.device).train()
-            optimizer = torch.optim.Adam([*extractor.parameters(), *loss.parameters()], fused=True)
+            optimizer = torch.optim.Adam(extractor.parameters(), fused=True)
+            optimizer.add_param_group({"params": loss.parameters(), "lr": _DISCRIMINATOR_RATE})
         assert loss is not None
         count = len(wanted)
         # Joining may have padded the source with more regions.
