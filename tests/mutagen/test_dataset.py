@@ -90,7 +90,7 @@ def test_other_files_are_not_replaced(world, tmp_path):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(ValueError, match="no run made it"):
         run(world, tmp_path)
-    assert list(contents(tmp_path).values()) == [b"mine"]
+    assert list(filter(None, contents(tmp_path).values())) == [b"mine"]
 
 
 def test_each_image_is_decoded_once(world, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from vqa_mutagen.paraphrasing.shift import Rewording, paraphrase, paraphrase_dat
 from vqa_mutagen.paraphrasing.training import train_paraphraser
 from vqa_mutagen.protocol import Case, Edit, EditedImage, Mutation, Scene, Skip
 from vqa_mutagen.styles.restyler import STYLES, Restyler, restyle_dataset
+from vqa_mutagen.styles.training import train_decoder
 from vqa_mutagen.summary import ShiftSummary, Summary
 
 __all__ = [
@@ -24,8 +25,8 @@ __all__ = [
     "Instances",
     "Mutant",
     "Mutation",
-    "Rewording",
     "Restyler",
+    "Rewording",
     "Scene",
     "ShiftSummary",
     "Skip",
@@ -36,7 +37,8 @@ __all__ = [
     "mutate_dataset",
     "paraphrase",
     "paraphrase_dataset",
-    "reword",
-    "train_paraphraser",
     "restyle_dataset",
+    "reword",
+    "train_decoder",
+    "train_paraphraser",
 ]

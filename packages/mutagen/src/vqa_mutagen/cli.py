@@ -14,6 +14,7 @@ from vqa_mutagen.paraphrasing.shift import Rewriter
 from vqa_mutagen.paraphrasing.training import BASE_MODEL
 from vqa_mutagen.runner import REPORT, Progress
 from vqa_mutagen.sources import Licence
+from vqa_mutagen.styles.training import DECODER, ENCODER
 from vqadata.command import create_app, printable, run
 
 app = create_app(
@@ -160,6 +161,13 @@ def restyle(
         Option(metavar="IMAGE", help=f"An image file, or one of {', '.join(vqa_mutagen.STYLES)}."),
     ],
     alpha: Annotated[float, Option(help="The strength, from 0 to 1.")] = 1.0,
+    decoder: Annotated[
+        Path | None,
+        Option(help="Use a network: the output of train-decoder, or pytorch-AdaIN's decoder.pth."),
+    ] = None,
+    encoder: Annotated[
+        str | None, Option(metavar="PATH", help="With decoder.pth: vgg_normalised.pth.")
+    ] = None,
     images: Images = None,
     workers: Workers = None,
 ) -> None:
@@ -170,11 +178,46 @@ def restyle(
             out,
             style=style,
             alpha=alpha,
+            decoder=decoder,
+            encoder=encoder,
             images=images or (),
             workers=workers,
             progress=progress,
         )
     _print_summary(summary, out)
+
+
+@app.command()
+def train_decoder(
+    images: Annotated[Path, Argument(help="A folder of photographs.")],
+    styles: Annotated[Path, Option(metavar="DIR", help="A folder of paintings.")],
+    out: Out,
+    encoder: Annotated[str, Option(help="A convolutional network's hub name or folder.")] = ENCODER,
+    stages: Annotated[int, Option(help="How many of its stages to use.")] = 1,
+    steps: int = 20_000,
+    batch_size: int = 8,
+    crop: Annotated[int, Option(help="The side of the squares to train on.")] = 128,
+    learning_rate: float = 1e-3,
+    seed: Seed = 0,
+) -> None:
+    """Train a decoder for `restyle --decoder`."""
+    with _progress_bar("Training") as progress:
+        losses = vqa_mutagen.train_decoder(
+            images,
+            out,
+            styles=styles,
+            encoder=encoder,
+            stages=stages,
+            steps=steps,
+            batch_size=batch_size,
+            crop=crop,
+            learning_rate=learning_rate,
+            seed=seed,
+            progress=progress,
+        )
+    last = losses[-50:]
+    print(f"The loss went from {losses[0]:.2f} to {sum(last) / len(last):.2f}.")
+    print(f"The decoder: {printable(str(out / DECODER))}")
 
 
 @contextmanager

@@ -21,10 +21,12 @@ from vqa_mutagen.runner import (
     SUMMARY,
     Batch,
     Progress,
+    Result,
     Runner,
     Task,
     cut,
     fingerprint,
+    write_summary,
 )
 from vqa_mutagen.sources import Licence, PathLike, as_paths, image_files, permits, read_samples
 from vqa_mutagen.summary import Summary, Tally
@@ -89,8 +91,8 @@ def mutate_dataset(
 
     settings = [repr(each) if is_dataclass(each) else each.kind for each in mutations]
     runner = Runner(out, outputs, fingerprint((settings, seed), samples, annotation_files))
-    runner.run(plan, cut(samples, edits_pixels), workers, progress)
-    return _publish(runner, samples, names, excluded=len(given) - len(samples))
+    with runner.run(plan, cut(samples, edits_pixels), workers, progress) as results:
+        return _publish(results, out, samples, names, excluded=len(given) - len(samples))
 
 
 @dataclass(frozen=True)
@@ -119,12 +121,14 @@ class _Job:
                     yield kind, replace(made, image=written[key], pixels=None)
 
 
-def _publish(runner: Runner, samples: list[Sample], kinds: list[str], excluded: int) -> Summary:
+def _publish(
+    results: Iterable[Result], out: Path, samples: list[Sample], kinds: list[str], excluded: int
+) -> Summary:
     parents = {sample.question_id: sample for sample in samples}
     tally, gallery = Tally(samples, kinds, excluded), Gallery()
 
     def mutants() -> Iterator[Sample]:
-        for result in runner.results():
+        for result in results:
             tally.count_skips(result.skips)
             for mutant in result.samples:
                 parent = parents[mutant.parent_id or ""]
@@ -132,11 +136,11 @@ def _publish(runner: Runner, samples: list[Sample], kinds: list[str], excluded: 
                 gallery.offer(parent, mutant, mutant.mutation or {})
                 yield mutant
 
-    vqadata.save(samples, runner.out / ORIGINALS)
-    vqadata.save(mutants(), runner.out / MUTANTS)
+    vqadata.save(samples, out / ORIGINALS)
+    vqadata.save(mutants(), out / MUTANTS)
     summary = tally.summary()
-    gallery.write(runner.out / REPORT, "Mutants", summary)
-    runner.finish(summary)
+    gallery.write(out / REPORT, "Mutants", summary)
+    write_summary(summary, out)
     return summary
 
 

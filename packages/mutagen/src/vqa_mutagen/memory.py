@@ -118,7 +118,7 @@ def decode(image: ImageLike | None) -> Pixels:
     import numpy as np
     from PIL import Image
 
-    from vqa_mutagen.images.files import read_image
+    from vqa_mutagen.images.files import as_rgb, read_image
 
     if image is None:
         raise Skip("the sample names no image file")
@@ -128,9 +128,10 @@ def decode(image: ImageLike | None) -> Pixels:
         return read_image(io.BytesIO(image))
     if not isinstance(image, Image.Image):
         array = np.asarray(image)
-        if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
+        shaped = array.size and array.ndim >= 2 and array.shape[2:] in ((), (3,), (4,))
+        if array.dtype != np.uint8 or not shaped:
             raise ValueError(
                 f"an image must be uint8, (height, width, 3); got {array.dtype}, {array.shape}"
             )
         image = Image.fromarray(array)
-    return np.asarray(image.convert("RGB"))
+    return as_rgb(image)

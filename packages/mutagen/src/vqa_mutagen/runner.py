@@ -5,18 +5,21 @@ a journal, one line each. A killed run leaves at worst half a line, and the next
 """
 
 import hashlib
+import os
 import sys
+import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import msgspec
 
 from vqa_mutagen.protocol import Skip
-from vqadata import Sample, atomic_write
+from vqadata import Sample, atomic_write, claim_folder
 
 Batch = list[list[Sample]]  # the questions, by image
 Task = Callable[[], Iterable[tuple[str, Sample | Skip]]]  # each outcome comes with its kind
@@ -65,13 +68,38 @@ def cut(samples: Iterable[Sample], edits_pixels: bool, questions: int = 4000) ->
     return batches
 
 
+@contextmanager
+def claim(out: Path, outputs: Sequence[Path], state: Path, fingerprint: str) -> Iterator[None]:
+    """Holds the folder `out` for one run, which keeps its unfinished work in the file `state`.
+
+    `fingerprint` stands for all the inputs and settings: only an equal run is resumed. Once the
+    block has written the `outputs`, the state goes, with whatever killed writers left.
+    """
+    path = out / "run.json"
+    settings = msgspec.json.encode(_Settings(1, fingerprint)) + b"\n"
+    with claim_folder(out):
+        taken = [output for output in outputs if output.exists()]
+        if not path.exists():
+            if taken:
+                raise ValueError(f"{taken[0]} exists, and no run made it; choose another folder")
+            state.unlink(missing_ok=True)
+        elif (found := path.read_bytes()) != settings and (
+            taken or state.exists() or not found.startswith(settings[: -len(fingerprint) - 3])
+        ):  # a run of ours that failed before it did any work has nothing to lose
+            raise ValueError(
+                f"{out} holds a run with other data or settings; "
+                "choose another folder, or delete that one"
+            )
+        with atomic_write(path) as temporary:
+            temporary.write_bytes(settings)
+        yield
+        for leftover in (state, *out.glob(".partial-*"), *out.glob(f"{IMAGES}/.partial-*")):
+            leftover.unlink(missing_ok=True)
+
+
 @dataclass(frozen=True)
 class Runner:
-    """One run's output folder.
-
-    `outputs` are the files that the caller will write there once the job is done.
-    `fingerprint` stands for all the inputs and settings: only an equal run is resumed.
-    """
+    """One run, with the arguments of `claim`."""
 
     out: Path
     outputs: Sequence[Path]
@@ -81,36 +109,53 @@ class Runner:
     def _journal(self) -> Path:
         return self.out / ".journal"
 
+    @contextmanager
     def run(
         self,
         plan: Callable[[Batch], Task],
         batches: Sequence[Batch],
         workers: int | None,
         progress: Progress | None,
-    ) -> None:
-        """Does the batches that the journal lacks. `progress` gets questions done, and in all.
+    ) -> Iterator[Iterator[Result]]:
+        """Does the batches that the journal lacks, and gives all the results, to be written out.
 
-        `plan` is called here, and the task that it gives is sent to a worker.
+        `plan` is called here, and the task that it gives is sent to a worker. `progress` gets the
+        questions done, and their total.
         """
         if workers is not None and workers < 1:
             raise ValueError(f"workers must be at least 1, not {workers}")
-        self._claim_folder()
+        with claim(self.out, self.outputs, self._journal, self.fingerprint):
+            self._catch_up(plan, batches, workers, progress)
+            yield self._results()
+
+    def _catch_up(
+        self,
+        plan: Callable[[Batch], Task],
+        batches: Sequence[Batch],
+        workers: int | None,
+        progress: Progress | None,
+    ) -> None:
         sizes = [sum(map(len, batch)) for batch in batches]
-        start = sum(1 for _ in self.results())
+        start = sum(1 for _ in takewhile(self._has_its_images, self._results()))
         done, total = sum(sizes[:start]), sum(sizes)
         tasks = (partial(_work, plan(batch), i) for i, batch in enumerate(batches[start:], start))
         alone = workers == 1 or len(batches) - start <= 1
         lines = (task() for task in tasks) if alone else _in_parallel(tasks, workers)
-        with self._journal.open("ab") as journal:
-            journal.write(b"\n")  # ends a line that a kill cut short
+        with closing(lines):
             for line, size in zip(lines, sizes[start:], strict=True):
-                journal.write(line + b"\n")
-                journal.flush()
+                with self._journal.open("ab") as journal:
+                    journal.write(b"\n%b\n" % line)  # a kill may have cut the last line short
                 done += size
                 if progress:
                     progress(done, total)
 
-    def results(self) -> Iterator[Result]:
+    def _has_its_images(self, result: Result) -> bool:
+        """They may have been deleted since, to make room on a full disk."""
+        folder = f"{self.out / IMAGES}{os.sep}"
+        paths = {sample.image or "" for sample in result.samples}
+        return all(Path(path).exists() for path in paths if path.startswith(folder))
+
+    def _results(self) -> Iterator[Result]:
         """The finished batches, in order, read one at a time."""
         if not self._journal.exists():
             return
@@ -125,46 +170,38 @@ class Runner:
                     expected += 1
                     yield result
 
-    def finish(self, summary: msgspec.Struct) -> None:
-        """Writes the last output, then drops the journal and what killed writers left."""
-        with atomic_write(self.out / SUMMARY) as temporary:
-            temporary.write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
-        self._journal.unlink()
-        for folder in (self.out, self.out / IMAGES):
-            for leftover in folder.glob(".partial-*"):
-                leftover.unlink(missing_ok=True)
 
-    def _claim_folder(self) -> None:
-        if self.out.is_file():
-            raise ValueError(f"{self.out} is a file; the output is a folder")
-        path = self.out / "run.json"
-        settings = msgspec.json.encode(_Settings(1, self.fingerprint)) + b"\n"
-        if not path.exists():
-            if taken := [output for output in self.outputs if output.exists()]:
-                raise ValueError(f"{taken[0]} exists, and no run made it; choose another folder")
-            self._journal.unlink(missing_ok=True)
-            with atomic_write(path) as temporary:
-                temporary.write_bytes(settings)
-        elif path.read_bytes() != settings:
-            raise ValueError(
-                f"{self.out} holds a run with other data or settings; "
-                "choose another folder, or delete that one"
-            )
+def write_summary(summary: msgspec.Struct, out: Path) -> None:
+    """Writes summary.json."""
+    with atomic_write(out / SUMMARY) as temporary:
+        temporary.write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
 
 
-def _in_parallel(tasks: Iterable[Callable[[], bytes]], workers: int | None) -> Iterator[bytes]:
+def _in_parallel(
+    tasks: Iterable[Callable[[], bytes]], workers: int | None
+) -> Generator[bytes, None, None]:
+    from concurrent.futures import BrokenExecutor
+
     from joblib import Parallel, delayed, effective_n_jobs
     from joblib.parallel import get_active_backend
 
     calls = (delayed(task)() for task in tasks)
     pool = partial(Parallel, n_jobs=workers or -1, batch_size=1, max_nbytes=None)
-    if get_active_backend()[0].supports_return_generator:
-        yield from pool(return_as="generator")(calls)
-        return
-    # Ray's backend, like multiprocessing's, returns only whole lists.
-    with pool() as parallel:
-        while wave := list(islice(calls, 8 * effective_n_jobs(workers or -1))):
-            yield from parallel(wave)
+    try:
+        with warnings.catch_warnings():
+            # After an error of ours, joblib would remark on the tasks that it drops.
+            warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")
+            if get_active_backend()[0].supports_return_generator:
+                yield from pool(return_as="generator")(calls)
+                return
+        # Ray's backend, like multiprocessing's, returns only whole lists.
+        with pool() as parallel:
+            while wave := list(islice(calls, 8 * effective_n_jobs(workers or -1))):
+                yield from parallel(wave)
+    except BrokenExecutor as error:
+        raise ChildProcessError(
+            "a worker died, perhaps for lack of memory; run again to go on, with fewer --workers"
+        ) from error
 
 
 def _work(task: Task, index: int) -> bytes:

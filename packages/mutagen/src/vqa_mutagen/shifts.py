@@ -11,7 +11,18 @@ from msgspec.structs import replace
 import vqadata
 from vqa_mutagen.gallery import Gallery
 from vqa_mutagen.protocol import Skip
-from vqa_mutagen.runner import IMAGES, REPORT, SUMMARY, Batch, Progress, Runner, cut, fingerprint
+from vqa_mutagen.runner import (
+    IMAGES,
+    REPORT,
+    SUMMARY,
+    Batch,
+    Progress,
+    Result,
+    Runner,
+    cut,
+    fingerprint,
+    write_summary,
+)
 from vqa_mutagen.sources import PathLike, image_files, read_samples
 from vqa_mutagen.summary import ShiftSummary
 from vqadata import Sample
@@ -56,23 +67,28 @@ def shift_dataset(
     if shift.edits_pixels and not image_files(samples, out / IMAGES):
         raise ValueError("no sample leads to an image file; give the folder of images (--images)")
     runner = Runner(out, outputs, fingerprint(shift, samples))
-    runner.run(
+    with runner.run(
         lambda batch: partial(_outcomes, shift, batch, out / IMAGES),
         cut(samples, shift.edits_pixels, shift.questions_a_batch),
         workers,
         progress,
-    )
-    return _publish(runner, samples, shift.kind)
+    ) as results:
+        summary = _publish(results, out, samples, shift.kind)
+    if not summary.shifted + summary.unchanged:
+        raise ValueError(f"every question was left out: {next(iter(summary.skips))}")
+    return summary
 
 
 def _outcomes(shift: Shift, batch: Batch, folder: Path) -> Iterator[tuple[str, Sample | Skip]]:
     return ((shift.kind, outcome) for outcome in shift(batch, folder))
 
 
-def _publish(runner: Runner, samples: list[Sample], kind: str) -> ShiftSummary:
+def _publish(
+    results: Iterable[Result], out: Path, samples: list[Sample], kind: str
+) -> ShiftSummary:
     made: dict[str, Sample] = {}
     skips: Counter[str] = Counter()
-    for result in runner.results():
+    for result in results:
         made.update((sample.question_id, sample) for sample in result.samples)
         skips.update({reason: count for _, reason, count in result.skips})
     pairs = [(each, made[each.question_id]) for each in samples if each.question_id in made]
@@ -81,9 +97,10 @@ def _publish(runner: Runner, samples: list[Sample], kind: str) -> ShiftSummary:
         if (before.question, before.image_id) != (after.question, after.image_id):
             gallery.offer(before, after, {"kind": kind, **(after.meta or {})[kind]})
             changed += 1
-    vqadata.save((after for _, after in pairs), runner.out / SAMPLES)
     reasons = dict(skips.most_common())
     summary = ShiftSummary(kind, len(samples), changed, len(pairs) - changed, reasons)
-    gallery.write(runner.out / REPORT, kind.title(), summary)
-    runner.finish(summary)
+    if pairs:
+        vqadata.save((after for _, after in pairs), out / SAMPLES)
+        gallery.write(out / REPORT, kind.title(), summary)
+        write_summary(summary, out)
     return summary

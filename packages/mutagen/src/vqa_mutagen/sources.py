@@ -15,7 +15,7 @@ from vqadata import Sample
 
 PathLike = str | os.PathLike[str]
 Licence = Literal["any", "alterable", "commercial"]
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
 _OPEN = re.compile(
     r"creativecommons\.org/|^attribution|\bcc[- ]?(by|0)\b|public ?domain"
     r"|no known copyright|government work"
@@ -67,7 +67,7 @@ def _by_key(paths: Iterable[Path]) -> dict[str, str | None]:
     """Image files by id. An id that two different files share gives None."""
     found: dict[str, str | None] = {}
     for path in paths:
-        if path.suffix.lower() in _SUFFIXES:
+        if path.suffix.lower() in SUFFIXES:
             key = image_key(path.stem)
             other = found.setdefault(key, str(path))
             if other and other != str(path) and not path.samefile(other):

@@ -1,13 +1,14 @@
 """Image files in and out."""
 
 import re
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import ExifTags, Image
 
 from vqa_mutagen.protocol import Skip
 from vqadata import atomic_write
@@ -15,6 +16,7 @@ from vqadata import atomic_write
 Pixels = NDArray[np.uint8]
 
 MAX_PIXELS = 50_000_000
+_QUALITY = 95
 
 
 def read_image(path: str | Path | BytesIO) -> Pixels:
@@ -23,13 +25,29 @@ def read_image(path: str | Path | BytesIO) -> Pixels:
         with Image.open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Skip("the image is too large")
-            return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+            return as_rgb(image)
     except FileNotFoundError:
         raise Skip("the image file is missing") from None
     except Image.DecompressionBombError:
         raise Skip("the image is too large") from None
     except (OSError, SyntaxError, ValueError):
         raise Skip("the image file is corrupt") from None
+
+
+def as_rgb(image: Image.Image) -> Pixels:
+    """The pixels of an image in any mode."""
+    if image.mode.startswith("I;16"):  # Pillow would clip them, and not scale them
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def fit(pixels: Pixels, side: int) -> Pixels:
+    """The pixels, shrunk if their longer side is over `side`."""
+    scale = side / max(pixels.shape[:2])
+    if scale >= 1:
+        return pixels
+    size = [max(1, round(length * scale)) for length in pixels.shape[1::-1]]
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
 
 
 def edited_suffix(source: str | Path | None) -> str:
@@ -39,7 +57,7 @@ def edited_suffix(source: str | Path | None) -> str:
 
 def encode_image(pixels: Pixels, suffix: str) -> bytes:
     """The content of a file with one of `edited_suffix`'s suffixes."""
-    options = [cv2.IMWRITE_JPEG_QUALITY, 95] if suffix == ".jpg" else []
+    options = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY] if suffix == ".jpg" else []
     return cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].tobytes()
 
 
@@ -49,5 +67,18 @@ def write_image(pixels: Pixels, image_id: str, source: str | None, folder: Path)
     # The id ends in a digest, so names stay distinct whatever is replaced or cut here.
     path = folder / (re.sub(r"[^A-Za-z0-9-]", "_", image_id[-120:]) + suffix)
     with atomic_write(path) as temporary:
-        temporary.write_bytes(encode_image(pixels, suffix))
+        if turn := _turn(source):  # or the edit would lie on its side wherever the source stands up
+            Image.fromarray(pixels).save(temporary, exif=turn, quality=_QUALITY)
+        else:
+            temporary.write_bytes(encode_image(pixels, suffix))
     return str(path)
+
+
+def _turn(source: str | None) -> Image.Exif | None:
+    """The file's EXIF orientation alone, if it asks for a turn or a flip."""
+    with suppress(OSError, SyntaxError, ValueError), Image.open(source or "") as image:
+        tag, exif = ExifTags.Base.Orientation, Image.Exif()
+        if "exif" in image.info and image.getexif().get(tag) in range(2, 9):
+            exif[tag] = image.getexif()[tag]
+            return exif
+    return None

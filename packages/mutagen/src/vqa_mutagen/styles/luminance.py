@@ -1,8 +1,8 @@
 """Luminance-only transfer: a new Y under the original U and V, and no colour renamed.
 
-Adding one amount to R, G and B changes Y and leaves U and V as they are. That keeps hues, but black,
-grey and white differ only in Y, as do orange and brown. So the local mean of the change is held
-within the room that the colour has; strokes, which average out, pass.
+Adding one amount to R, G and B changes Y and leaves U and V as they are. That keeps hues, but
+black, grey and white differ only in Y, as do orange and brown. So the local mean of the change is
+held within the room that the colour has; strokes, which average out, pass.
 """
 
 from functools import cache, reduce
@@ -30,7 +30,7 @@ def luminance(pixels: Pixels) -> Floats:
 
 
 def relight(pixels: Pixels, change: Floats) -> Pixels:
-    """The pixels with `change` added to their Y, as far as no channel overflows and U and V stay."""
+    """The pixels with `change` added to their Y, short of an overflow, which would move U and V."""
     channels = cv2.split(pixels)
     lowest, highest = reduce(cv2.min, channels), reduce(cv2.max, channels)
     amount = np.rint(change).astype(np.int16)

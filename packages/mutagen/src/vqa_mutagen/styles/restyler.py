@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +11,10 @@ from typing import TYPE_CHECKING, ClassVar
 from vqa_mutagen.engine import digest
 from vqa_mutagen.memory import decode
 from vqa_mutagen.protocol import Pixels, Skip
-from vqa_mutagen.runner import Batch, Progress
+from vqa_mutagen.runner import Batch, Progress, fingerprint
 from vqa_mutagen.shifts import shift_dataset, shifted
 from vqa_mutagen.sources import PathLike
+from vqa_mutagen.styles.training import DECODER
 from vqa_mutagen.summary import ShiftSummary
 from vqadata import Sample
 
@@ -35,19 +35,41 @@ class Restyler:
     Args:
         style: a name from `STYLES`, or an image in any form that a call takes.
         alpha: the strength, from 0 to 1.
+        decoder: for the neural form, the output of `train_decoder`, or pytorch-AdaIN's decoder.pth.
+        encoder: with the latter, vgg_normalised.pth. The former knows its encoder, unless it moved.
     """
 
-    def __init__(self, style: ImageLike, alpha: float = 1.0) -> None:
-        from vqa_mutagen.styles.pyramid import Pyramid
-
+    def __init__(
+        self,
+        style: ImageLike,
+        alpha: float = 1.0,
+        *,
+        decoder: PathLike | None = None,
+        encoder: PathLike | None = None,
+    ) -> None:
         if not 0 <= alpha <= 1:
             raise ValueError(f"alpha must be from 0 to 1, not {alpha}")
+        if encoder and not decoder:
+            raise ValueError("an encoder needs its decoder (--decoder)")
         picture = style_picture(style)
         name = Path(style).name if isinstance(style, str | os.PathLike) else "an image in memory"
         self.alpha = float(alpha)
         self.details = {"style": name, "alpha": self.alpha}
-        self._transfer: Callable[[Pixels, float], Floats] = Pyramid(picture)
-        self._digest = hashlib.sha256(picture.tobytes()).hexdigest()
+        self._transfer: Callable[[Pixels, float], Floats]
+        weights = []
+        if decoder:
+            path = Path(decoder, DECODER) if Path(decoder).is_dir() else Path(decoder)
+            self.details["decoder"] = Path(decoder).name
+            weights = [path, *([Path(encoder)] if encoder and Path(encoder).is_file() else [])]
+        self._digest = fingerprint(picture.tobytes(), (), weights)
+        if weights:
+            from vqa_mutagen.styles.neural import Neural
+
+            self._transfer = Neural(picture, weights[0], encoder)
+        else:
+            from vqa_mutagen.styles.pyramid import Pyramid
+
+            self._transfer = Pyramid(picture)
 
     def __repr__(self) -> str:
         return f"Restyler({self.details}, {self._digest})"
@@ -55,10 +77,11 @@ class Restyler:
     def __call__(self, image: ImageLike) -> Pixels:
         """New RGB pixels, (height, width, 3), which depend on nothing but the image.
 
-        The image is a path, a file's bytes, a Pillow image, or a uint8 array or tensor of that shape.
+        The image is a path, a file's bytes, a Pillow image, or such a uint8 array or tensor.
         """
         import cv2
 
+        from vqa_mutagen.images.files import fit
         from vqa_mutagen.styles.luminance import keep_names, luminance, relight
 
         pixels = _decoded(image)
@@ -75,6 +98,8 @@ def restyle_dataset(
     *,
     style: ImageLike,
     alpha: float = 1.0,
+    decoder: PathLike | None = None,
+    encoder: PathLike | None = None,
     images: PathLike | Sequence[PathLike] = (),
     workers: int | None = None,
     progress: Progress | None = None,
@@ -84,7 +109,9 @@ def restyle_dataset(
     Questions whose image cannot be read are left out, and counted. The arguments are those of
     `Restyler` and `mutate_dataset`, and an interrupted run is resumed in the same way.
     """
-    job = _Restyle(Restyler(style, alpha))
+    job = _Restyle(Restyler(style, alpha, decoder=decoder, encoder=encoder))
+    if decoder and workers is None:
+        workers = 1  # torch already uses every core, or the GPU
     return shift_dataset(job, data, out, images=images, workers=workers, progress=progress)
 
 
@@ -114,6 +141,7 @@ class _Restyle:
 
 def style_picture(style: ImageLike) -> Pixels:
     """A style's RGB pixels, at the size at which its strokes are taken."""
+    from vqa_mutagen.images.files import fit
     from vqa_mutagen.styles.drawn import draw
 
     if isinstance(style, str | os.PathLike) and not os.path.isfile(style):  # noqa: PTH113
@@ -126,17 +154,6 @@ def style_picture(style: ImageLike) -> Pixels:
             f"the style is too small or thin: under {_MIN_STYLE_SIDE} pixels on a side"
         )
     return picture
-
-
-def fit(pixels: Pixels, side: int) -> Pixels:
-    """The pixels, shrunk if their longer side is over `side`."""
-    import cv2
-
-    scale = side / max(pixels.shape[:2])
-    if scale >= 1:
-        return pixels
-    size = [max(1, round(length * scale)) for length in pixels.shape[1::-1]]
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
 def _decoded(image: ImageLike) -> Pixels:

@@ -1,0 +1,36 @@
+"""Models from the Hugging Face hub or a folder. Importing this needs the extra `neural`."""
+
+import os
+from typing import Any
+
+import torch
+from transformers import logging
+
+
+def from_hub(loader: Any, name: str | os.PathLike[str], **options: Any) -> Any:
+    """A quiet `loader.from_pretrained` that fails in one line, and runs no code of the model's."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        return loader.from_pretrained(name, trust_remote_code=False, **options)
+    except Exception as error:  # each file format's loader has errors of its own
+        cause = str(error).strip().partition("\n")[0]
+        raise ValueError(f"{loader.__name__} cannot load {name}: {cause}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def load_network(loader: Any, name: str | os.PathLike[str], **options: Any) -> Any:
+    """`from_hub` for a network, which must not be left with random weights."""
+    network, report = from_hub(loader, name, output_loading_info=True, **options)
+    if missing := sorted(report["missing_keys"]):
+        raise ValueError(f"{name} lacks {len(missing)} of the model's weights: {missing[0]}, ...")
+    return network
+
+
+def best_device() -> torch.device:
+    """A GPU if there is one."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
