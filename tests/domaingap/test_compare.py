@@ -13,6 +13,7 @@ from domaingap._gaps import holm
 from domaingap.cli import app
 from domaingap.representations.syntax import syntax_counts
 from tests.domaingap.samples import long_questions, short_questions, write_images, write_jsonl
+from tests.faults import workbook
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples/questions").iterdir())
 
@@ -210,3 +211,35 @@ import sys, domaingap
 domaingap.compare({[*map(str, files)]!r}, features="syntax").to_html()
 sys.exit("torch" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_nearest_datasets_come_first(tmp_path, files):
+    mine = write_jsonl(tmp_path / "mine.jsonl", long_questions(50, seed=1))
+    result = domaingap.compare([mine, *files, *save_arrays(tmp_path, [np.eye(3)])])
+    gaps = result.gaps["syntax"].mmd2
+    assert [*result.nearest("syntax").items()] == [("long", gaps[0, 2]), ("short", gaps[0, 1])]
+    assert [*result.nearest("syntax", to="long")] == ["mine", "short"]
+    assert f"nearest to mine: long {gaps[0, 2]:z.4f}, short" in run(mine, *files).stdout
+    with pytest.raises(ValueError, match="no content gaps to mine"):
+        result.nearest("content")
+
+
+def test_spreadsheets_may_name_the_column_differently(tmp_path, files):
+    table = [["Round 2"], [], ["ID", "Prompt"], *enumerate(short_questions(80))]
+    sheets = {"About": [["Collected in May"]], "Old": table, "Data": table}
+    (book := tmp_path / "short.xlsx").write_bytes(workbook(sheets, hidden=["Old"]))
+    found = domaingap.compare([book, files[1]], field="question,prompt").gaps["syntax"]
+    assert found.mmd2.tolist() == domaingap.compare(files).gaps["syntax"].mmd2.tolist()
+    assert "among ['ID', 'Prompt']" in run(book, files[1]).stderr
+    book.write_bytes(workbook(sheets))
+    assert "the sheets Old, Data each hold" in run(book, files[1], "--field", "prompt").stderr
+
+
+def test_parquet_shards_by_folder_or_by_wildcard(tmp_path):
+    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    (data := tmp_path / "hub/data").mkdir(parents=True)
+    for name in ("train-0", "train-1", "test-0", ".partial-0"):
+        table = pyarrow.table({"question": short_questions(10)})
+        parquet.write_table(table, data / f"{name}.parquet")
+    result = domaingap.compare([tmp_path / "hub", f"train={data}/train-*"])
+    assert (result.datasets, result.gaps["syntax"].samples) == (["hub", "train"], [30, 20])

@@ -6,22 +6,6 @@ import pytest
 
 import vqadata
 from tests.vqadata.files import mutant, picture, sample, write, write_vqa
-from vqadata.cli import main
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, status=0):
-        monkeypatch.setattr(sys, "argv", ["vqadata", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        return printed.err if status else printed.out
-
-    return command
 
 
 def test_convert_score_compare_and_submit(run, tmp_path):

@@ -1,15 +1,24 @@
 """Files that appear whole or not at all."""
 
 import secrets
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Write beside `path`, then rename, so that no reader ever sees part of the content."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+def write_atomically(files: Mapping[Path, bytes]) -> None:
+    """Write each file beside its place, then rename them all, so that a full disk changes none."""
+    partials = {path: path.with_name(f".partial-{secrets.token_hex(16)}") for path in files}
     try:
-        partial.write_bytes(content)
-        partial.replace(path)
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partials[path].write_bytes(content)
+        for path in files:
+            partials[path].replace(path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        for partial in partials.values():
+            with suppress(OSError):
+                partial.unlink()

@@ -15,6 +15,7 @@ from domaingap._gaps import measure
 from domaingap._progress import progress_bar
 from domaingap._settings import FEATURES, Settings
 from domaingap.inputs.dataset import Dataset, load_dataset
+from domaingap.inputs.files import with_shards
 from domaingap.inputs.names import Datasets, PathLike, named_paths, printable
 from domaingap.report.notes import about_dataset, about_table, sample_kind
 from domaingap.report.outputs import check_outputs
@@ -51,7 +52,7 @@ def compare(
         datasets: paths or `NAME=path,path` strings, or a mapping from names to paths.
         features: some of syntax, semantic, appearance, content and vectors; by default, all
             that the inputs and the installed extras allow.
-        field: the field or column that holds the text.
+        field: the field or column that holds the text; `a,b` takes `b` where there is no `a`.
         group_by: a field whose rows are not independent; by default, the image id.
         max_samples: how many texts, images and vectors to draw from each dataset.
         as_typed: keep case, spacing and closing punctuation instead of making them uniform.
@@ -84,7 +85,7 @@ def compare(
         permutations=permutations,
         seed=seed,
     )
-    paths = named_paths(datasets)
+    paths = {name: with_shards(own) for name, own in named_paths(datasets).items()}
     outputs = [
         (Path(path).expanduser().resolve(), render)
         for path, render in [(json, Comparison.to_json), (html, Comparison.to_html)]
@@ -97,8 +98,7 @@ def compare(
         loaded = [load_dataset(name, own, settings, show) for name, own in paths.items()]
         result = _compare(loaded, settings, Embedder(Path(cache) if cache else None, ranks, show))
     if ranks.rank == 0:
-        for path, render in outputs:
-            write_atomically(path, render(result).encode())
+        write_atomically({path: render(result).encode() for path, render in outputs})
     return result
 
 
@@ -113,7 +113,9 @@ def _compare(datasets: Sequence[Dataset], settings: Settings, embedder: Embedder
             notes += about_table(name, sides, gaps[name], names)
         elif settings.features or not gaps:
             raise _too_little(datasets, f"{name} needs two datasets with two readable images each")
-    notes = [note for dataset in datasets for note in about_dataset(dataset)] + notes
+    notes = (
+        [note for dataset in datasets for note in about_dataset(dataset)] + notes + embedder.notes
+    )
     return Comparison(
         datasets=names,
         gaps=gaps,

@@ -76,6 +76,16 @@ class Comparison:
     versions: dict[str, str]
     format: int = 1
 
+    def nearest(self, feature: str, to: str | None = None) -> dict[str, float]:
+        """The other datasets' gaps to the one named `to`, by default the first, smallest first."""
+        if feature not in self.gaps or not (to is None or to in self.datasets):
+            known = f"features are {list(self.gaps)} and datasets are {self.datasets}"
+            raise ValueError(f"no {feature} gaps to {to or self.datasets[0]}; the {known}")
+        own = 0 if to is None else self.datasets.index(to)
+        row = self.gaps[feature].mmd2[own]
+        others = (i for i in np.argsort(row, kind="stable") if i != own and not np.isnan(row[i]))
+        return {self.datasets[i]: float(row[i]) for i in others}
+
     def to_json(self) -> str:
         """The comparison as JSON, with null for NaN and its name for an image."""
         return msgspec.json.format(msgspec.json.encode(self, enc_hook=_plain)).decode() + "\n"

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from domaingap._faults import one_line_errors
 from domaingap._settings import FEATURES, Settings
 
 app = typer.Typer(rich_markup_mode=None, add_completion=False, pretty_exceptions_enable=False)
@@ -18,15 +19,17 @@ def domaingap(
     datasets: Annotated[
         list[str],
         Argument(
-            help="Two or more of: a JSON, JSON Lines, CSV, Parquet, text or .npy file (gzipped or "
-            "not), a folder of images, or NAME=PATH,PATH to join several.",
+            help="Two or more of: a JSON, JSON Lines, CSV, Excel, Parquet, text or .npy file, "
+            "a folder of images or of Parquet shards, or NAME=PATH,PATH to join several.",
         ),
     ],
     features: Annotated[
         str | None,
         Option(metavar="A,B", help=f"Some of {', '.join(FEATURES)}. [default: all that apply]"),
     ] = None,
-    field: Annotated[str, Option(help="The field or column with the text.")] = Settings.field,
+    field: Annotated[
+        str, Option(metavar="A,B", help="The field or column with the text, or its several names.")
+    ] = Settings.field,
     group_by: Annotated[
         str | None,
         Option(metavar="FIELD", help="Rows that share it are dependent. [default: the image id]"),
@@ -53,12 +56,12 @@ def domaingap(
     ] = None,
 ) -> None:
     """Measure how different datasets are, and in what way."""
-    from domaingap._compare import compare
-    from domaingap.report.terminal import inert, print_comparison
-    from domaingap.representations.ranks import torchrun_rank
+    with one_line_errors():
+        from domaingap._compare import compare
+        from domaingap.report.terminal import print_comparison
+        from domaingap.representations.ranks import torchrun_rank
 
-    rank = torchrun_rank()
-    try:
+        rank = torchrun_rank()
         comparison = compare(
             datasets,
             features=features,
@@ -78,11 +81,8 @@ def domaingap(
             progress=True,
             distributed=rank is not None,
         )
-    except (ValueError, OSError) as error:
-        typer.echo(f"error: {inert(str(error))}", err=True)
-        raise typer.Exit(1) from None
-    if not rank:
-        print_comparison(comparison)
+        if not rank:
+            print_comparison(comparison)
 
 
 def main() -> None:

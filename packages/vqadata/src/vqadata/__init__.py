@@ -10,7 +10,7 @@ from vqadata.scoring import compare, score
 from vqadata.scoring.generative import extract_answer
 from vqadata.scoring.metrics import METRICS
 from vqadata.scoring.reports import Comparison, Report
-from vqadata.splits import split_priors
+from vqadata.splits import save_splits, split_priors
 from vqadata.stats import answer_priors, answer_shift, prior_predictions, summarize
 from vqadata.taxonomy import QUESTION_TYPES, answer_type, question_type
 from vqadata.vocabulary import build_vocabulary, coverage, shared_vocabulary
@@ -47,6 +47,7 @@ __all__ = [
     "save_huggingface",
     "save_lxmert",
     "save_results",
+    "save_splits",
     "save_vqa",
     "score",
     "shared_vocabulary",

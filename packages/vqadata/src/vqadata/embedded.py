@@ -17,13 +17,15 @@ def cache_folder() -> Path:
 
 def image_suffix(content: bytes, name: str) -> str:
     """The suffix that an encoded image should have. `name` is what an error calls it."""
-    from PIL import Image, UnidentifiedImageError
+    from PIL import Image
 
     try:
         with Image.open(io.BytesIO(content)) as image:
             return str(image.format).lower().replace("jpeg", "jpg").replace("mpo", "jpg")
-    except (UnidentifiedImageError, Image.DecompressionBombError):
-        raise ValueError(f"{name} is damaged, too large or not an image") from None
+    except Image.DecompressionBombError as error:
+        raise ValueError(f"{name} is too large: {error}") from None
+    except (OSError, ValueError):
+        raise ValueError(f"{name} is damaged or not an image") from None
 
 
 def content_id(content: bytes) -> str:

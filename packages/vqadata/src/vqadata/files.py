@@ -6,8 +6,8 @@ import gzip
 import os
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
@@ -30,6 +30,8 @@ def read_bytes(path: Path) -> bytes:
 
 def as_text(content: bytes, path: Path) -> str:
     """The content of `path` as UTF-8."""
+    if b"\0" in content:
+        raise ValueError(f"{path}: not UTF-8 text, nor a known format (it holds NUL bytes)")
     try:
         return content.decode()
     except UnicodeDecodeError as error:
@@ -62,6 +64,8 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
     if Path(path).exists() and not Path(path).is_file():
         raise ValueError(f"cannot write {path}: it is a folder or a device, not a file")
     target = Path(path).resolve()
+    if target.parent.is_file():
+        raise ValueError(f"cannot write {path}: {target.parent} is a file, not a folder")
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".partial-{uuid.uuid4().hex}{Path(path).suffix}")
     try:
@@ -74,6 +78,23 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_together(
+    writers: Mapping[Path, Callable[[Path], object]], obsolete: Iterable[Path] = ()
+) -> None:
+    """`atomic_write` for files that belong together. Each writer is given its temporary path.
+
+    Nothing changes until all are written. The old files then leave before the new ones arrive,
+    so that even a kill leaves no mixture, such as one seed's train beside another's test.
+    """
+    with ExitStack() as stack:
+        for path, write in writers.items():
+            write(stack.enter_context(atomic_write(path)))
+        for path in obsolete:
+            path.unlink()
+        for path in list(writers)[:-1]:  # the last is the first to be replaced
+            path.resolve().unlink(missing_ok=True)
 
 
 @contextmanager

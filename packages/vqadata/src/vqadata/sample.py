@@ -11,6 +11,7 @@ from msgspec.structs import force_setattr
 from vqadata import taxonomy
 from vqadata.answers import agreement, normalize_answer
 
+_CONTRADICTIONS = 0.05  # a few may come from labels that were corrected after mutating
 _HASHED_IDS = 1 << 52  # hashed ids lie in [2**52, 2**53): above official ones, exact as doubles
 
 
@@ -113,12 +114,29 @@ def by_id(samples: Sequence[Sample]) -> dict[str, Sample]:
     return index
 
 
+def _contradicts(mutant: Sample, parent: Sample) -> bool:
+    effect = (mutant.mutation or {}).get("effect")
+    if effect not in ("keeps", "changes") or not (mutant.answers and parent.answers):
+        return False
+    own, parents = ({*map(normalize_answer, sample.answers)} for sample in (mutant, parent))
+    return own.isdisjoint(parents) if effect == "keeps" else own == parents
+
+
 def with_mutants(samples: Iterable[Sample], mutants: Iterable[Sample]) -> list[Sample]:
-    """Each sample followed by its mutants. Ids must be distinct, and every parent present."""
+    """Each sample followed by its mutants. Ids must be distinct, and every parent present.
+
+    Datasets share ids, so mutants whose answers contradict these parents' are refused too.
+    """
     mutants = list(mutants)
     joined = [*samples, *mutants]
     index = by_id(joined)
     if orphans := [mutant.question_id for mutant in mutants if mutant.parent_id not in index]:
         raise ValueError(f"mutants whose parent is not in the data: {list_ids(orphans)}")
+    strangers = [m.question_id for m in mutants if _contradicts(m, index[str(m.parent_id)])]
+    if len(strangers) > _CONTRADICTIONS * len(mutants):
+        raise ValueError(
+            f"the mutants were made from other data with the same ids: {len(strangers):,} of them "
+            f"do not keep or change their parent's answer as they say: {list_ids(strangers)}"
+        )
     place = {key: at for at, key in enumerate(index)}
     return sorted(joined, key=lambda s: place.get(s.parent_id or "", place[s.question_id]))

@@ -3,15 +3,14 @@
 import gzip
 import os
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from vqadata import embedded
-from vqadata.files import PathLike, atomic_write
+from vqadata.files import PathLike, write_together
 from vqadata.sample import Sample
 
 Name = TypeVar("Name", bound=PathLike)
@@ -38,8 +37,9 @@ def image_rebaser(output: PathLike) -> Callable[[str], str]:
     return rebase
 
 
-def _write(samples: Iterable[Sample], path: PathLike, temporary: Path) -> int:
-    if Path(path).suffix.lower() in (".csv", ".tsv", ".parquet"):
+def write_samples(samples: Iterable[Sample], path: PathLike, temporary: Path) -> int:
+    """Fills `temporary` with what `path` should hold, and returns the number of samples."""
+    if Path(path).suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
         raise ValueError(f"a sample file is JSON Lines, so {path} is the wrong name; use .jsonl")
     rebase, encode = image_rebaser(path), msgspec.json.Encoder().encode
     count, compressed = 0, Path(path).suffix == ".gz"
@@ -65,8 +65,10 @@ def save(samples: Iterable[Sample], path: PathLike) -> int:
 
 def save_all(files: Mapping[Name, Iterable[Sample]]) -> int:
     """`save` for files that belong together, such as splits: none changes until all are written."""
-    with ExitStack() as stack:
-        return sum(
-            _write(samples, path, stack.enter_context(atomic_write(path)))
-            for path, samples in files.items()
-        )
+    counts = []
+
+    def write(path: Name, temporary: Path) -> None:
+        counts.append(write_samples(files[path], path, temporary))
+
+    write_together({Path(path): partial(write, path) for path in files})
+    return sum(counts)

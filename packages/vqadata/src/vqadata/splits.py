@@ -3,9 +3,13 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
 
 from vqadata.answers import most_common_answer
+from vqadata.files import PathLike, claim_folder, refuse_overwrite, write_together
 from vqadata.sample import Sample, by_id
+from vqadata.samplefile import write_samples
 
 Group = tuple[str, str]  # a question type and an answer
 
@@ -91,3 +95,20 @@ def split_priors(
     for sample, original in zip(index.values(), originals, strict=True):
         parts.setdefault(part.get(original, "unlabelled"), []).append(sample)
     return parts
+
+
+def save_splits(
+    parts: Mapping[str, Iterable[Sample]], folder: PathLike, inputs: Iterable[PathLike] = ()
+) -> dict[str, Path]:
+    """Writes each part to folder/NAME.jsonl, unless that is one of `inputs`. Returns the paths.
+
+    An earlier split in the folder is replaced whole, its unlabelled.jsonl included.
+    """
+    paths = {name: Path(folder, f"{name}.jsonl") for name in parts}
+    with claim_folder(folder):
+        earlier = [*paths.values(), Path(folder, "unlabelled.jsonl")]
+        stale = earlier[-1:] if "unlabelled" not in parts and all(map(Path.exists, earlier)) else []
+        refuse_overwrite([*paths.values(), *stale], inputs)
+        writers = {path: partial(write_samples, parts[name], path) for name, path in paths.items()}
+        write_together(writers, stale)
+    return paths

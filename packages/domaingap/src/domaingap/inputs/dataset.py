@@ -16,7 +16,7 @@ from domaingap._settings import Settings
 from domaingap.inputs.files import format_of, read_array, read_records
 from domaingap.inputs.images import ImagePool, Picture, file_name
 from domaingap.inputs.names import printable
-from domaingap.inputs.records import Fields
+from domaingap.inputs.records import MAX_TEXT_LENGTH, Fields
 from domaingap.inputs.wording import find_prompts
 
 
@@ -100,6 +100,8 @@ def _add_records(dataset: Dataset, pool: ImagePool, path: Path, settings: Settin
             named[image] = None
         if settings.group_by and group is not None and isinstance(image, str | bytes):
             pool.set_group(path.parent, image, str(group))
+        if text and len(text) > MAX_TEXT_LENGTH:
+            raise ValueError(f"{path}: text {row + 1} has more than {MAX_TEXT_LENGTH:,} characters")
         if text and not text.isspace():
             dataset.texts.append(text)
             dataset.groups.append(None if group is None else str(group))
@@ -109,7 +111,7 @@ def _add_records(dataset: Dataset, pool: ImagePool, path: Path, settings: Settin
     has_images = _add_named_images(dataset, pool, path, list(named), settings) or embedded
     if len(dataset.texts) == texts_before:
         names = [name for name in fields.seen if not name.isdigit()][:12]
-        absent = names and not fields.has_seen(settings.field)
+        absent = names and not fields.has_seen(*fields.texts)
         hint = f"; its fields include {names}, and --field names another" if absent else ""
         problem = f"{path}: no text in a field {settings.field!r}{hint}"
         if not has_images:

@@ -4,7 +4,7 @@ import hashlib
 import heapq
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -92,24 +92,12 @@ class ImagePool:
         self.files.setdefault(_location(path), (self._rank(os.fsencode(name)), path))
 
     def add_folder(self, folder: Path) -> None:
-        """Every image below `folder`, except hidden files and folders."""
-        visited = set()
-        found = False
-        for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
-            real = os.path.realpath(parent)
-            if real in visited:
-                folders.clear()
-                continue
-            visited.add(real)
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
-            inner = Path(parent).relative_to(folder)
-            for name in names:
-                if name[0] != "." and name[name.rfind(".") :].lower() in IMAGE_SUFFIXES:
-                    self.add_file(folder, (inner / name).as_posix())
-                    self.names_in_folders.add(name)
-                    found = True
-        if not found:
+        names = list(image_files(folder))
+        if not names:
             raise ValueError(f"{folder}: no images in this folder; name text files one by one")
+        for name in names:
+            self.add_file(folder, name)
+            self.names_in_folders.add(name.rpartition("/")[2])
 
     def add_bytes(self, name: str, content: bytes, digest: bytes) -> None:
         if digest in self.embedded_digests:
@@ -150,6 +138,22 @@ class ImagePool:
             chosen.setdefault(picture.digest, picture)
             advance(1)
         return list(chosen.values())
+
+
+def image_files(folder: Path) -> Iterator[str]:
+    """The path from `folder` of every image below it, except hidden files and folders."""
+    visited = set()
+    for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        inner = Path(parent).relative_to(folder)
+        for name in names:
+            if name[0] != "." and name[name.rfind(".") :].lower() in IMAGE_SUFFIXES:
+                yield (inner / name).as_posix()
 
 
 def _refuse(error: OSError) -> None:

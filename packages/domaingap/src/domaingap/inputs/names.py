@@ -1,5 +1,6 @@
 """Which paths form which dataset, and what each dataset is called."""
 
+import glob
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -64,11 +65,15 @@ def _exists(path: PathLike) -> bool:
 def _existing(paths: Sequence[PathLike]) -> list[Path]:
     if not paths:
         raise ValueError("a dataset needs at least one path")
+    expanded: list[Path] = []
     for path in paths:
-        if not _exists(path):
+        pattern = os.path.expanduser(path)  # noqa: PTH111
+        # After `NAME=`, a shell leaves wildcards as they are.
+        matches = [pattern] if _exists(path) else sorted(glob.glob(pattern))  # noqa: PTH207
+        if not matches:
             raise FileNotFoundError(f"no such file or folder: {os.fspath(path)!r}")
+        expanded += map(Path, matches)
     # A file named twice would put every one of its rows in the dataset twice.
-    expanded = [Path(path).expanduser() for path in paths]
     return list({path.resolve(): path for path in expanded}.values())
 
 

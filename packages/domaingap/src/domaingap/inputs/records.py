@@ -1,11 +1,15 @@
 """One rule for every format: each value of the text field, with its group and its image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 # In order of trust: CLEVR's file names are unique, but its indices restart in each split.
 _IMAGE_IDS = ("imageid", "imgid", "imagefilename", "imageindex", "imagename", "imagepath", "image")
+
+MAX_NESTING = 100
+MAX_TEXT_LENGTH = 100_000
+TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} levels deep"
 
 
 class Record(NamedTuple):
@@ -29,11 +33,16 @@ def canonical(key: str) -> str:
     return "".join(filter(str.isalnum, key.casefold())) or key
 
 
+def any_named(keys: Iterable[str], names: Iterable[str]) -> bool:
+    """Whether one of `keys` spells one of `names`."""
+    return not {*map(canonical, names)}.isdisjoint(map(canonical, keys))
+
+
 class Fields:
     """Finds the records in parsed data, and remembers which field names it met."""
 
     def __init__(self, text: str, group_by: str | None) -> None:
-        self.text = text
+        self.texts = tuple(dict.fromkeys([text, *filter(str.strip, text.split(","))]))
         self.group_by = group_by
         self.seen: dict[str, None] = {}
         self.layout = cache(self._layout)
@@ -47,15 +56,15 @@ class Fields:
 
         group_names = (self.group_by, *_IMAGE_IDS) if self.group_by else _IMAGE_IDS
         groups = tuple(filter(None, map(find, group_names)))
-        return Layout(find(self.text), groups, find("image"))
+        return Layout(next(filter(None, map(find, self.texts)), None), groups, find("image"))
 
-    def has_seen(self, name: str) -> bool:
-        return canonical(name) in map(canonical, self.seen)
+    def has_seen(self, *names: str) -> bool:
+        return any_named(self.seen, names)
 
     def records(self, value: Any) -> list[Record]:
         """The records at any depth of `value`, in order. Inner objects inherit the group."""
         found: list[Record] = []
-        self._walk([self._by_row(value) if type(value) is dict else value], None, found)
+        self._walk([self._by_row(value) if type(value) is dict else value], None, found, 1)
         return found
 
     def _by_row(self, table: dict[str, Any]) -> Any:
@@ -71,17 +80,21 @@ class Fields:
         columns = {name: column for name, column in table.items() if type(column) is dict}
         return [table | {name: cells.get(row) for name, cells in columns.items()} for row in texts]
 
-    def _walk(self, values: Any, inherited: tuple[str, Any] | None, found: list[Record]) -> None:
+    def _walk(
+        self, values: Any, inherited: tuple[str, Any] | None, found: list[Record], depth: int
+    ) -> None:
+        if depth > MAX_NESTING + 1:
+            raise ValueError(TOO_DEEP)
         for node in values:
             if type(node) is list:
-                self._walk(node, inherited, found)
+                self._walk(node, inherited, found, depth + 1)
             elif type(node) is dict:
                 text, groups, image = self.layout(tuple(node))
                 group = self._group(node, groups, inherited) if groups else inherited
                 if text or image:
                     label = group[1] if group else None
                     found += _own_records(node[text] if text else ..., label, node.get(image))
-                self._walk(node.values(), group, found)
+                self._walk(node.values(), group, found, depth + 1)
 
     def _group(
         self, node: dict[str, Any], keys: Sequence[str], inherited: tuple[str, Any] | None

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from domaingap.inputs import workbook
 from domaingap.inputs.files import format_of, read_records
 from domaingap.inputs.images import IMAGE_SUFFIXES
 from domaingap.inputs.records import Fields
@@ -36,7 +37,7 @@ def _holds_a_dataset(path: Path, field: str) -> bool:
     with path.open("rb") as stream:
         if stream.read(64).lstrip().startswith(_OWN_STARTS):
             return False
-    if format_of(path) in (".npy", ".parquet"):
+    if format_of(path) in (".npy", ".parquet", *workbook.SUFFIXES):
         return True
     try:
         return any(record.text for record in read_records(path, Fields(field, None)))

@@ -8,12 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from domaingap._comparison import LEVEL, Comparison, Gaps
+from domaingap._faults import inert
 from domaingap.report.notes import sample_kind
-
-
-def inert(text: str) -> str:
-    """`text` with its control characters spelled out, so that it cannot steer a terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def print_comparison(comparison: Comparison) -> None:
@@ -29,6 +25,9 @@ def print_comparison(comparison: Comparison) -> None:
         if unlimited.measure(table).maximum > console.width:
             table = _table(feature, gaps, names, numbered=True)
         unlimited.print(table)
+        if len(nearest := comparison.nearest(feature)) >= 2:
+            ranking = ", ".join(f"{inert(name)} {value:z.4f}" for name, value in nearest.items())
+            console.print(Text(f"nearest to {names[0]}: {ranking}"))
         console.print()
     legend = f"~ indistinguishable from no gap (Holm-corrected p > {LEVEL})"
     console.print(Text(legend, style="dim"))

@@ -8,7 +8,6 @@ one folder over a network file system.
 import io
 import os
 import secrets
-import zipfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -43,13 +42,13 @@ class Cache:
             if not wanted:
                 break
             try:
-                with np.load(path) as shard:
+                with path.open("rb") as stream, np.load(stream) as shard:
                     stored = shard["keys"].view("V32").ravel().tolist()
                     rows = {key: row for row, key in enumerate(stored) if key in wanted}
                     if rows:
                         found |= dict(zip(rows, shard["vectors"][[*rows.values()]], strict=True))
                         wanted -= rows.keys()
-            except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
+            except Exception:  # zipfile and numpy raise many types
                 continue  # a damaged shard fails its checksum, and is computed again
         return found
 
@@ -59,4 +58,4 @@ class Cache:
             keys = np.frombuffer(b"".join(vectors), np.uint8).reshape(-1, 32)
             shard = io.BytesIO()
             np.savez(shard, keys=keys, vectors=np.stack([*vectors.values()]))
-            write_atomically(self.folder / f"{secrets.token_hex(12)}.npz", shard.getvalue())
+            write_atomically({self.folder / f"{secrets.token_hex(12)}.npz": shard.getvalue()})

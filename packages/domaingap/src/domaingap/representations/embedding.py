@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
@@ -51,11 +51,15 @@ class Model:
                         digest.update(os.fsencode(path.name))
                         digest.update(hashlib.file_digest(stream, "sha256").digest())
             return cls(str(folder), digest.hexdigest()[:40])
-        from huggingface_hub import hf_hub_download
+        import huggingface_hub as hub
 
         repository, _, revision = name.partition("@")
+        file, at = (repository, "config.json"), revision or None
         try:
-            config = hf_hub_download(repository, "config.json", revision=revision or None)
+            if hub.try_to_load_from_cache(*file, revision=at) is None:
+                # This asks once. A download from a hub that is out of reach retries for minutes.
+                hub.get_hf_file_metadata(hub.hf_hub_url(*file, revision=at))
+            config = hub.hf_hub_download(*file, revision=at)
         except Exception as error:  # the hub's errors share no base class with its HTTP client's
             cause = str(error).strip().partition("\n")[0]
             raise OSError(
@@ -67,11 +71,12 @@ class Model:
 
 @dataclass(frozen=True)
 class Embedder:
-    """Where embeddings are stored, and who shares the work."""
+    """Where embeddings are stored, who shares the work, and what the reader should be told."""
 
     cache: Path | None = None
     ranks: Ranks = Ranks()  # noqa: RUF009 - frozen
     progress: bool = False
+    notes: list[str] = field(default_factory=list)
 
     def texts(self, model: Model, texts: Sequence[str]) -> dict[str, Vector]:
         """The vector of each distinct text."""
@@ -120,8 +125,15 @@ class Embedder:
                         unsaved |= {k: v for k, v in done.items() if not isinstance(v, str)}
                         advance(len(batch))
                         if time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
-                            cache.write(unsaved)
+                            self._store(cache, unsaved)
                             unsaved, saved_at = {}, time.monotonic()
                 finally:
-                    cache.write(unsaved)
+                    self._store(cache, unsaved)
         return {key: value for share in self.ranks.gather(found) for key, value in share.items()}
+
+    def _store(self, cache: Cache, vectors: Mapping[bytes, Vector]) -> None:
+        """A cache that is full or read-only costs the next run time, and this one nothing."""
+        try:
+            cache.write(vectors)
+        except OSError as error:
+            self.notes.append(f"Embeddings were not saved in {cache.folder}: {error.strerror}.")

@@ -54,13 +54,15 @@ def convert(
     if to is Format.SAMPLES:
         vqadata.save(samples, out)
     elif to is Format.VQA:
-        vqadata.save_vqa(samples, out)
+        with vqadata.claim_folder(out):
+            vqadata.save_vqa(samples, out)
     elif to is Format.LXMERT:
         vqadata.save_lxmert(samples, out)
     else:
         stem = data.name.partition(".")[0]  # split-priors' files keep their source's split
         named = stem in ("train", "val", "test") and split is None
-        vqadata.save_huggingface(samples, out, stem if named else None)
+        with vqadata.claim_folder(out):
+            vqadata.save_huggingface(samples, out, stem if named else None)
     labelled, pictured = sum(s.labelled for s in samples), sum(bool(s.image) for s in samples)
     print(
         f"wrote {len(samples):,} questions to {printable(str(out))}: "
@@ -180,9 +182,7 @@ def split_priors(
     """Split a dataset so that test has other answer priors, as VQA-CP does."""
     samples = add_mutants(read(data, annotations, column, split, images, with_images=True), mutants)
     parts = vqadata.split_priors(samples, seed, test_share=test_share, val_share=val_share)
-    paths = {name: out / f"{name}.jsonl" for name in parts}
-    vqadata.refuse_overwrite(paths.values(), samples.files)
-    vqadata.save_all({paths[name]: part for name, part in parts.items()})
+    paths = vqadata.save_splits(parts, out, samples.files)
     seen = vqadata.build_vocabulary(parts["train"])
 
     def row(name: str) -> list[object]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from vqadata.files import PathLike, visible_files
+from vqadata.limits import MAX_TEXT_LENGTH
 from vqadata.readers import cocoqa, jsontext, official, parquet, samplefile, table, vqa
 from vqadata.readers.records import collect
 from vqadata.readers.source import Source
@@ -75,7 +76,7 @@ def _read_json(source: Source, content: bytes) -> list[Sample]:
 def _read_folder(source: Source) -> list[Sample]:
     if cocoqa.split_folders(source.path):
         return cocoqa.read_cocoqa(source)
-    for pattern in ("samples.jsonl*", "*questions*.json*", "*.jsonl*", "*.csv"):
+    for pattern in ("samples.jsonl*", "*questions*.json*", "*.jsonl*", "*.[ct]sv", "*.xlsx"):
         if files := visible_files(source.path, pattern):
             if len(files) > 1:
                 names = list_ids([file.name for file in files])
@@ -112,6 +113,11 @@ def _check(source: Source, samples: list[Sample]) -> None:
         raise ValueError(
             f"{source.path}: duplicate question_id {list_ids(twice)} "
             f"(first in records {first + 1} and {second + 1}){hint}"
+        )
+    if long := [s.question_id for s in samples if len(s.question) > MAX_TEXT_LENGTH]:
+        raise ValueError(
+            f"{source.path}: questions of more than {MAX_TEXT_LENGTH:,} characters: "
+            f"{list_ids(long)}"
         )
     if source.annotations and source.annotations not in source.files:
         raise ValueError(f"{source.path} is not a VQA questions file, so it takes no annotations")

@@ -1,4 +1,4 @@
-"""Rows of a CSV file as spreadsheets save it: any usual separator, a title, empty rows."""
+"""Rows of a workbook, or of CSV as spreadsheets save it: any separator, a title, empty rows."""
 
 import csv
 import io
@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from vqadata.files import as_text
+from vqadata.readers import workbook
 from vqadata.readers.records import Record
 from vqadata.sample import list_ids, repeated
 
@@ -24,7 +25,7 @@ def plain_name(column: str) -> str:
 def _find_header(text: str, known: Collection[str]) -> tuple[int, str] | None:
     """The line and the separator of the first row that has the most known names."""
     best, found = 0, None
-    for number, line in enumerate(islice(io.StringIO(text, newline=""), _TITLE_LINES)):
+    for number, line in enumerate(islice(io.StringIO(text[: 1 << 20], newline=""), _TITLE_LINES)):
         for separator in _SEPARATORS:
             count = len({plain_name(cell) for cell in line.split(separator)} & set(known))
             if count > best:
@@ -39,16 +40,27 @@ def _restore_integers(records: list[Record], column: str) -> None:
             record[column] = record[column].removesuffix(".0")
 
 
+def _table_text(content: bytes, path: Path, known: Collection[str]) -> str:
+    """A CSV file's text, or that of a workbook's one sheet with known columns."""
+    if not content.startswith(workbook.SIGNATURES):
+        return as_text(content, path)
+    sheets = workbook.sheets_as_csv(content, path)
+    tables = [name for name, text in sheets.items() if _find_header(text, known)]
+    if len(tables) > 1:
+        raise ValueError(f"{path}: the sheets {list_ids(tables)} each hold a table; keep one")
+    return sheets[tables[0]] if tables else "".join(sheets.values())
+
+
 def csv_rows(content: bytes, path: Path, known: Collection[str]) -> list[tuple[str, Record]]:
     """Each row under the header's names, after its place. `known` holds expected plain names."""
-    text = as_text(content, path)
+    text = _table_text(content, path, known)
     if not text.strip():
         raise ValueError(f"{path}: the file is empty")
-    found = _find_header(text[: 1 << 20], known)
+    found = _find_header(text, known)
     if found is None:
         raise ValueError(
-            f"{path}: not a known format: it is not JSON or Parquet, nor CSV with a header that "
-            f"names its columns (it starts {text[:60]!r})"
+            f"{path}: not a known format: it is not JSON or Parquet, nor a table with a header "
+            f"that names a known column (it starts {text[:60]!r})"
         )
     skipped, separator = found
     lines = islice(io.StringIO(text, newline=""), skipped, None)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from vqadata.files import as_text
+from vqadata.limits import TOO_DEEP
 from vqadata.sample import list_ids, repeated
 
 T = TypeVar("T")
@@ -27,7 +28,7 @@ def _explain(error: Exception, content: bytes, path: Path) -> ValueError:
     if isinstance(error, UnicodeDecodeError):
         as_text(content, path)
     if isinstance(error, RecursionError):
-        return ValueError(f"{path}: the JSON is nested too deeply")
+        return ValueError(f"{path}: {TOO_DEEP}")
     if isinstance(error, msgspec.ValidationError):
         return ValueError(f"{path}: {error}")
     offset = re.search(r"\(byte (\d+)\)", str(error))

@@ -23,7 +23,7 @@ def import_pyarrow() -> Any:
         import pyarrow.parquet
     except ImportError:
         raise ValueError(
-            "Parquet needs pyarrow: install vqadata with its extra [parquet]"
+            "Parquet needs the extra [parquet]: pip install './packages/vqadata[parquet]'"
         ) from None
     return pyarrow
 
@@ -74,8 +74,10 @@ def _rows(shard: Path, reader: RowReader) -> Iterator[tuple[str, Record]]:
                     known = row.get(column) in range(len(names))  # -1 means unlabelled
                     row[column] = names[row[column]] if known else None
                 yield f"row {number}", row
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pyarrow.ArrowException, OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
         raise ValueError(f"{shard}: the Parquet file is truncated or damaged ({error})") from None
+    except ValueError as error:
+        raise ValueError(f"{shard}: {error}") from None
 
 
 def read_parquet(source: Source, shards: list[Path]) -> list[Sample]:

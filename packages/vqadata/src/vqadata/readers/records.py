@@ -7,13 +7,21 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from vqadata.limits import MAX_NESTING, TOO_DEEP, brackets, refuse_deep
 from vqadata.sample import Sample
 
 T = TypeVar("T")
 Record = dict[str, Any]
 
 FIELDS = frozenset(Sample.__struct_fields__)
-_decode_record = msgspec.json.Decoder(Record).decode
+_decode = msgspec.json.Decoder(Record).decode
+
+
+def _decode_record(content: bytes | msgspec.Raw) -> Record:
+    record = _decode(content)
+    if len(content) > 2 * MAX_NESTING and len(brackets(bytes(content))) > MAX_NESTING:
+        refuse_deep(record)
+    return record
 
 
 def as_string(value: object, name: str) -> str:
@@ -77,12 +85,8 @@ def collect(
             raise ValueError(f"{path}, {place}: the key {error} is missing") from None
         except UnicodeDecodeError:
             raise ValueError(f"{path}, {place}: the text is not UTF-8; save it as UTF-8") from None
-        except (
-            ValueError,
-            TypeError,
-            AttributeError,
-            RecursionError,
-            msgspec.DecodeError,
-        ) as error:
+        except RecursionError:
+            raise ValueError(f"{path}, {place}: {TOO_DEEP}") from None
+        except (ValueError, TypeError, AttributeError, msgspec.DecodeError) as error:
             raise ValueError(f"{path}, {place}: {error}") from None
     return converted

@@ -8,6 +8,7 @@ from sys import intern
 import msgspec
 from msgspec.structs import force_setattr
 
+from vqadata.limits import MAX_NESTING, brackets
 from vqadata.readers.source import Source
 from vqadata.sample import Sample
 
@@ -24,6 +25,8 @@ def read_clean(source: Source) -> list[Sample] | None:
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             while chunk := file.read(_CHUNK_BYTES) + file.readline():
+                if max(map(len, brackets(chunk).split()), default=0) > MAX_NESTING:
+                    return None
                 for sample in decode(chunk):
                     lacks_best_answer = sample.scores and not sample.answers
                     if lacks_best_answer or not (sample.question_id and sample.image_id):

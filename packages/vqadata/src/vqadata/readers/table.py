@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from vqadata import embedded
+from vqadata.limits import refuse_deep
 from vqadata.readers.csvtext import csv_rows, plain_name
 from vqadata.readers.records import FIELDS, Record, collect, to_sample
 from vqadata.readers.source import COCO_FOLDERS, ImageIndex, Source
@@ -31,6 +32,7 @@ _NAMES = {
 _NUMBERED_ANSWER = re.compile(r"answer\d+")
 _ANNOTATORS = 10
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+_ONLY_QUOTED = re.compile(rf"(?:[][, \r\n]|{_QUOTED.pattern})*+")
 _LISTING_COMMA = re.compile(r",(?!\d{3}\b)")
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d+")
 
@@ -66,7 +68,7 @@ def _list_in_cell(cell: str) -> list[Any]:
         return msgspec.json.decode(cell, type=list)
     except msgspec.DecodeError:
         try:
-            if "{" not in cell and not _QUOTED.sub("", cell).strip("[], \r\n"):
+            if "{" not in cell and _ONLY_QUOTED.fullmatch(cell):
                 return [ast.literal_eval(item) for item in _QUOTED.findall(cell)]
             return list(ast.literal_eval(re.sub(r"\}\s+\{", "}, {", cell)))
         except (SyntaxError, ValueError, MemoryError):
@@ -152,6 +154,7 @@ class RowReader:
             cell = record.get(key)
             if isinstance(cell, str) and cell.startswith(("{", "[")):
                 record[key] = msgspec.json.decode(cell)
+                refuse_deep(record[key])
             elif isinstance(cell, str | int | float):  # the user's own column of that name
                 record[f"source_{key}"] = record.pop(key)
         if isinstance(record.get("scores"), dict):  # Arrow gives every row the others' keys

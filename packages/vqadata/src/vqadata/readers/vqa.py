@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from vqadata.limits import refuse_deep
 from vqadata.readers.jsontext import decode
 from vqadata.readers.source import COCO_FOLDERS, ImageIndex, Source
 from vqadata.sample import Sample, list_ids, repeated
@@ -85,7 +86,7 @@ def holds_questions(source: Source, first: Set[str], content: bytes) -> bool:
         return False
     try:  # a table's later rows may have columns, such as answers, that its first lacks
         msgspec.json.decode(content, type=list[_OnlyQuestion] | _OnlyQuestions)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return False
     return True
 
@@ -162,6 +163,8 @@ def read_questions(source: Source, path: Path, content: bytes) -> list[Sample]:
                 f"{labels}: question_id {key} has image_id {label.image_id}, "
                 f"but {image_id} in {path}"
             )
+        if question.mutation:
+            refuse_deep(question.mutation)
         meta = {}
         if label.multiple_choice_answer is not None:
             meta["multiple_choice_answer"] = intern(label.multiple_choice_answer)

@@ -1,8 +1,9 @@
 """Generates the world's examples, and writes them as a dataset."""
 
 import itertools
-import tempfile
+import shutil
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 from typing import Any, BinaryIO, NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from vqadata.files import PathLike
+from vqadata.files import PathLike, claim_folder
 from vqadata.sample import Sample
 from vqadata.samplefile import save
 from vqadata.shapes.questions import random_questions
@@ -51,10 +52,7 @@ def make_example(
     priors: Priors = _DEFAULT_PRIORS,
 ) -> Example:
     """Image `index` of a world, in memory. It does not depend on any other image."""
-    if not MIN_SIZE <= size <= MAX_SIZE:
-        raise ValueError(f"size must be from {MIN_SIZE} to {MAX_SIZE} pixels, not {size}")
-    if not 1 <= questions <= MAX_QUESTIONS:
-        raise ValueError(f"an image has from 1 to {MAX_QUESTIONS} questions, not {questions}")
+    _check_settings(questions, size)
     rng = Random(f"{seed}/{index}")
     scene = {
         "split": "train",
@@ -89,6 +87,13 @@ def make_example(
     return Example(pixels, scene, annotations, samples)
 
 
+def _check_settings(questions: int, size: int) -> None:
+    if not MIN_SIZE <= size <= MAX_SIZE:
+        raise ValueError(f"size must be from {MIN_SIZE} to {MAX_SIZE} pixels, not {size}")
+    if not 1 <= questions <= MAX_QUESTIONS:
+        raise ValueError(f"an image has from 1 to {MAX_QUESTIONS} questions, not {questions}")
+
+
 def _file_name(index: int) -> str:
     return f"shapes_{index:06d}.png"
 
@@ -119,13 +124,14 @@ def write_world(
 ) -> int:
     """Writes samples.jsonl, instances.json (COCO), scenes.json (CLEVR) and images/ under `out`.
 
-    Returns the number of questions. An earlier world in `out` is replaced once the new one is
-    complete; other files of those names are refused. `progress(1)` is called after each image.
+    Returns the number of questions. An earlier world in `out` with the same seed, priors and size
+    is replaced once the new one is complete; any other files of those names are refused.
+    `progress(1)` is called after each image.
     """
     if images < 1:
         raise ValueError(f"a world needs at least one image, not {images}")
     out = Path(out).absolute()
-    _refuse_other_files(out)
+    _check_settings(questions, size)
     info = {
         "description": "vqadata shapes world",
         "version": FORMAT_VERSION,
@@ -139,9 +145,9 @@ def write_world(
             if progress:
                 progress(1)
 
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as temporary:
-        stage = Path(temporary)
+    with claim_folder(out), _stage(out) as stage:
+        _refuse_other_files(out)
+        _refuse_other_world(out, info, size)
         total = save(_write_examples(stage, examples(), info), stage / "samples.jsonl")
         # The samples leave first and arrive last, so they never stand beside another world's files.
         for name in _OUTPUTS:
@@ -150,6 +156,32 @@ def write_world(
         for name in reversed(_OUTPUTS):
             (stage / name).rename(out / name)
     return total
+
+
+@contextmanager
+def _stage(out: Path) -> Iterator[Path]:
+    """An empty hidden folder, in place of the one that a killed run left."""
+    stage = out / ".partial-world"
+    shutil.rmtree(stage, ignore_errors=True)
+    stage.mkdir()
+    try:
+        yield stage
+    finally:
+        shutil.rmtree(stage)
+
+
+def _refuse_other_world(out: Path, info: dict[str, Any], size: int) -> None:
+    """Splits and mutants of the old world would lead to the new one's images, which share names."""
+    first = out / "images" / _file_name(0)
+    if not first.exists():
+        return
+    header = msgspec.json.encode({"info": info}).removesuffix(b"}")
+    with (out / "scenes.json").open("rb") as scenes, Image.open(first) as image:
+        if scenes.read(len(header)) != header or image.width != size:
+            raise ValueError(
+                f"{out} holds a world with another seed, size or priors; "
+                "choose another folder, or delete that one"
+            )
 
 
 def _refuse_other_files(out: Path) -> None:

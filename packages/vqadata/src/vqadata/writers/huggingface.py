@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import ExitStack
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from vqadata.embedded import image_suffix
-from vqadata.files import PathLike, atomic_write
+from vqadata.files import PathLike, write_together
 from vqadata.readers.parquet import import_pyarrow
 from vqadata.sample import Sample
 
@@ -52,10 +52,12 @@ def save_huggingface(
     types["image"] = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
     described = {"info": {"features": {"image": {"_type": "Image"}}}}
     schema = pyarrow.schema(types, metadata={"huggingface": msgspec.json.encode(described)})
-    with ExitStack() as stack:
-        for path, part in files.items():
-            temporary, rows = stack.enter_context(atomic_write(path)), map(_row, part)
-            with pyarrow.parquet.ParquetWriter(temporary, schema) as file:
-                while group := list(islice(rows, _ROWS_A_GROUP)):
-                    file.write_table(pyarrow.Table.from_pylist(group, schema))
+
+    def write(part: list[Sample], temporary: Path) -> None:
+        rows = map(_row, part)
+        with pyarrow.parquet.ParquetWriter(temporary, schema) as file:
+            while group := list(islice(rows, _ROWS_A_GROUP)):
+                file.write_table(pyarrow.Table.from_pylist(group, schema))
+
+    write_together({path: partial(write, part) for path, part in files.items()})
     return list(files)

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from vqadata.files import PathLike, atomic_write
+from vqadata.files import PathLike, atomic_write, write_together
 from vqadata.sample import Sample, by_id, integer_id, integer_ids, soft_scores
 from vqadata.samplefile import image_rebaser
 
@@ -90,12 +91,12 @@ def save_vqa(samples: Iterable[Sample], folder: PathLike) -> list[Path]:
         }
         for sample in samples
     )
-    with atomic_write(questions) as temporary:
-        _write_records(temporary, records, header, "questions")
-        if labelled:
-            with atomic_write(annotations) as second:
-                _write_records(second, map(_annotation, samples), header, "annotations")
-    return [questions, annotations] if labelled else [questions]
+    files: dict[Path, Iterable[Mapping[str, Any]]] = {questions: records}
+    if labelled:
+        files[annotations] = map(_annotation, samples)
+    write = partial(_write_records, header=header)
+    write_together({path: partial(write, records=files[path], key=path.stem) for path in files})
+    return list(files)
 
 
 def _feature_key(sample: Sample) -> str:
