@@ -88,8 +88,10 @@ def test_a_term_of_ones_own_is_trained_and_saved(toy, tmp_path):
     assert load_file(result.checkpoint)["terms.pull.centre"].any()
 
 
-def test_a_killed_run_ends_where_an_unbroken_one_does(toy, tmp_path):
+@pytest.mark.parametrize("optimizer", ["adamax", "muon"])
+def test_a_killed_run_ends_where_an_unbroken_one_does(toy, tmp_path, optimizer):
     training = {"steps": 12, "save_every": 5, "validate_every": 4, "schedule": "linear"}
+    training["optimizer"] = optimizer
     whole, broken = (
         configure(toy, tmp_path / name, heads=ALL_HEADS, training=training, dropout=0.3)
         for name in ("whole", "broken")

@@ -85,7 +85,7 @@ class TrainingConfig(_Section, frozen=True):
     batch_size: Annotated[int, Meta(ge=2, multiple_of=2)] = 512
     questions_per_image: Count = 1
     answer_loss: Literal["sigmoid", "softmax"] = "sigmoid"
-    optimizer: Literal["adamax", "adamw"] = "adamax"
+    optimizer: Literal["adamax", "adamw", "muon"] = "adamax"
     learning_rate: Positive = 2e-3
     weight_decay: Weight = 0.0
     schedule: Literal["constant", "linear"] = "constant"

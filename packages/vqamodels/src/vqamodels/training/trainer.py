@@ -23,6 +23,7 @@ from vqamodels.prediction.trained import choose_answers
 from vqamodels.progress import progress_bar
 from vqamodels.ranks import rank
 from vqamodels.training.dataset import HostBatch
+from vqamodels.training.muon import Muon
 from vqamodels.training.resume import load_own_checkpoint, restore_state, save_state
 from vqamodels.training.sampler import PairSampler, Rows, prefetch
 from vqamodels.training.setup import TermFactory, set_up
@@ -78,7 +79,7 @@ class Trainer:
         self.steps = self.settings.steps or epochs * self.sampler.steps_per_epoch
         setup.objective.to(accelerator.device)
         self.parameters = [p for p in setup.objective.parameters() if p.requires_grad]
-        optimizer = _optimizer(self.parameters, self.settings)
+        optimizer = _optimizer(setup.objective, self.settings)
         self._state = (setup.objective, optimizer, accelerator.scaler)
         self.progress = Progress()
         if (self.out / LAST).exists():
@@ -231,7 +232,10 @@ def _accelerator(config: Config) -> Accelerator:
     return accelerator
 
 
-def _optimizer(parameters: list[nn.Parameter], settings: TrainingConfig) -> torch.optim.Optimizer:
+def _optimizer(model: nn.Module, settings: TrainingConfig) -> torch.optim.Optimizer:
+    if settings.optimizer == "muon":
+        return Muon(model, settings.weight_decay)
+    parameters = [p for p in model.parameters() if p.requires_grad]
     groups = [
         {"params": [p for p in parameters if p.ndim > 1], "weight_decay": settings.weight_decay},
         {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
