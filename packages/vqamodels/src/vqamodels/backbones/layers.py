@@ -28,6 +28,8 @@ class WordsInContext(nn.Module):
         self.words = nn.Embedding(vocab_size, word_dim)
         self.forwards = nn.LSTM(word_dim, width // 2, batch_first=True)
         self.backwards = nn.LSTM(word_dim, width - width // 2, batch_first=True)
+        for lstm in (self.forwards, self.backwards):
+            open_forget_gate(lstm)
 
     def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The words in context (B, T, d) and the question (B, d)."""
@@ -35,6 +37,18 @@ class WordsInContext(nn.Module):
         ahead, back = self.forwards(words)[0], self.backwards(_reverse(words, mask))[0]
         question = torch.cat([last_state(ahead, mask), last_state(back, mask)], 1)
         return torch.cat([ahead, _reverse(back, mask)], 2), question
+
+
+@torch.no_grad()
+def open_forget_gate(lstm: nn.LSTM) -> None:
+    """Starts an LSTM out remembering, so that its last state holds the whole question."""
+    lstm.get_parameter("bias_ih_l0").chunk(4)[1].add_(2)
+
+
+def keeping_scale(layer: nn.Linear | nn.Conv2d) -> nn.Module:
+    """The layer with He's initialisation. Under torch's own, a deep path's signal fades away."""
+    nn.init.kaiming_normal_(layer.weight)
+    return layer
 
 
 def last_state(states: Tensor, mask: Tensor) -> Tensor:

@@ -7,7 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqamodels.backbones.base import Backbone, Features, Inputs, Rate, Size, as_grid
-from vqamodels.backbones.layers import Pooling, WordsInContext, attend, masked_softmax
+from vqamodels.backbones.layers import (
+    Pooling,
+    WordsInContext,
+    attend,
+    keeping_scale,
+    masked_softmax,
+)
 
 
 class _Stem(nn.Module):
@@ -18,12 +24,12 @@ class _Stem(nn.Module):
         self.on_grid = kernel > 1
         self.layers = nn.Sequential()
         for inputs in [feature_dim] + [width] * (layers - 1):
-            self.layers.append(
-                nn.Conv2d(inputs, width, kernel, padding="same")
-                if self.on_grid
-                else nn.Linear(inputs, width)
-            ).append(nn.ELU())
+            layer = (
+                nn.Conv2d(inputs, width, 3, padding=1) if self.on_grid else nn.Linear(inputs, width)
+            )
+            self.layers.extend([keeping_scale(layer), nn.ELU()])
         self.place = nn.Linear(4, width, bias=False)
+        nn.init.zeros_(self.place.weight)
 
     def forward(self, inputs: Inputs) -> Tensor:
         if self.on_grid:
@@ -90,7 +96,7 @@ class ReadUnit(nn.Module):
         self.memory = nn.Linear(width, width)
         self.knowledge = nn.Linear(width, width)
         self.interaction = nn.Linear(2 * width, width)
-        self.score = nn.Parameter(torch.ones(width))
+        self.score = nn.Parameter(torch.full((width,), 3 / width**0.5))
 
     def forward(
         self, control: Tensor, memory: Tensor, knowledge: _Knowledge
@@ -111,7 +117,7 @@ class WriteUnit(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.merge = nn.Linear(2 * width, width)
+        self.merge = keeping_scale(nn.Linear(2 * width, width))
 
     def forward(self, read: Tensor, memory: Tensor) -> Tensor:
         merged: Tensor = self.merge(torch.cat([read, memory], 1))
@@ -137,11 +143,12 @@ class Mac(Backbone):
         steps: Size = 12,
         stem_layers: Size = 2,
         stem_kernel: Literal[1, 3] = 3,
+        head_width: Size = 512,
         pooling: Pooling = "softmax",
         dropout: Rate = 0.15,
     ) -> None:
         super().__init__()
-        self.fused_dim = self.question_dim = width
+        self.fused_dim, self.question_dim = head_width, width
         self.steps, self.dropout = steps, dropout
         self.question = WordsInContext(vocab_size, word_dim, width)
         self.stem = _Stem(feature_dim, width, stem_layers, stem_kernel)
@@ -149,11 +156,12 @@ class Mac(Backbone):
         self.read = ReadUnit(width, pooling)
         self.write = WriteUnit(width)
         self.first_memory = nn.Parameter(torch.zeros(width))
-        self.output = nn.Linear(2 * width, width)
-        self.classifier = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, num_answers))
+        self.output = keeping_scale(nn.Linear(2 * width, head_width))
+        self.classifier = nn.Sequential(nn.Dropout(dropout), nn.Linear(head_width, num_answers))
 
     def forward_features(self, inputs: Inputs) -> Features:
         words, question = self.question(inputs.tokens, inputs.token_mask)
+        question = F.layer_norm(question, question.shape[1:])
         visual = self.stem(inputs)
         knowledge = _Knowledge(F.dropout(visual, self.dropout, self.training), inputs)
         control, memory = question, self.first_memory.expand_as(question)
@@ -164,7 +172,7 @@ class Mac(Backbone):
             read, weights = self.read(control, memory * kept, knowledge)
             memory = self.write(read, memory)
             attention.append(weights)
-        fused = F.elu(self.output(torch.cat([memory, question], 1)))
+        fused = self.output(torch.cat([memory, question], 1)).relu()
         return Features(fused, question, visual, attention=torch.stack(attention, 1))
 
     def forward_head(self, fused: Tensor) -> Tensor:
