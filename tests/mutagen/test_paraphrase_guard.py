@@ -74,6 +74,8 @@ def test_names_what_a_rewrite_changes(original, rewrite, change):
     [
         "what colour is the tram",
         "What color is a tram?",
+        "Which color is this tram?",
+        "Paraphrase: What is the color of the tram?",
         "Please tell me, what color is the tram?",
         "Can you tell me what color is the tram?",
         "Can you tell me what color the tram is?",

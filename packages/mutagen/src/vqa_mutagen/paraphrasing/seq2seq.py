@@ -8,29 +8,24 @@ from typing import Any
 import torch
 import transformers
 
+from vqa_mutagen.hub import best_device, from_hub, load_network
+
 PROMPT = "paraphrase: {question}"
 _SLOT = "{question}"
 _BATCH = 32
 
 
 def load_model(name: str | os.PathLike[str], dtype: torch.dtype) -> tuple[Any, Any]:
-    """The tokenizer, and the network on a GPU if there is one. No code of the model's is run."""
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        network = transformers.AutoModelForSeq2SeqLM.from_pretrained(
-            name, dtype=dtype, trust_remote_code=False
-        )
-    except Exception as error:  # each file format's loader has errors of its own
-        cause = str(error).strip().partition("\n")[0]
-        raise ValueError(f"cannot load {name} as a sequence-to-sequence model: {cause}") from error
-    return tokenizer, network.to("cuda" if torch.cuda.is_available() else "cpu")
+    """The tokenizer, and the network on a GPU if there is one."""
+    network = load_network(transformers.AutoModelForSeq2SeqLM, name, dtype=dtype)
+    return from_hub(transformers.AutoTokenizer, name), network.to(best_device())
 
 
 def has_bfloat16() -> bool:
     """Whether the device computes in bfloat16 natively. T5 overflows in float16."""
     if torch.cuda.is_available():
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.cpu._is_avx512_bf16_supported()  # older releases have no public form
 
 
 class Seq2Seq:

@@ -13,9 +13,10 @@ _CONTRACTIONS = (
 )
 _REQUEST = re.compile(
     r"^(?:please |(?:(?:can|could|would|will) you )?(?:please )?tell me |do you know "
-    r"|i (?:want|would like) to know |(?:question|paraphrase|q) : |, )+| (?:, )?please$"
+    r"|i (?:want|would like) to know |, )+| (?:, )?please$"
 )
 _SLIGHT = lexicon.BE | lexicon.DO | lexicon.words("a an the")
+_POINTERS = lexicon.DEMONSTRATIVES | lexicon.words("there any some")
 _SPELLINGS = {"colour": "color", "colours": "colors", "grey": "gray"}
 
 
@@ -34,9 +35,14 @@ def wording(tokens: Tokens) -> list[str]:
 
 
 def is_reworded(original: Tokens, rewrite: Tokens) -> bool:
-    """Whether neither `wording` holds the other whole, as it would after adding a prefix."""
-    old, new = (f" {' '.join(wording(tokens))} " for tokens in (original, rewrite))
-    return old not in new and new not in old
+    """Whether the `wording`s differ by more than a prefix, a suffix, or words like "which"."""
+    wordings = wording(original), wording(rewrite)
+    old, new = (f" {' '.join(words)} " for words in wordings)
+    first, second = (
+        ["what" if word == "which" else word for word in words if word not in _POINTERS]
+        for words in wordings
+    )
+    return first != second and old not in new and new not in old
 
 
 def distance(original: str, rewrite: str) -> int:
