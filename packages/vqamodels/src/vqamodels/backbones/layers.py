@@ -1,11 +1,7 @@
 """Blocks that several models share."""
 
-from typing import Literal
-
 import torch
 from torch import Tensor, nn
-
-Pooling = Literal["softmax", "sigmoid"]
 
 
 class QuestionEncoder(nn.Module):
@@ -66,17 +62,6 @@ def _reverse(values: Tensor, mask: Tensor) -> Tensor:
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     """A softmax over the last axis that gives no weight where the mask is not set."""
     return scores.masked_fill(~mask, -torch.inf).softmax(-1)
-
-
-def attend(scores: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
-    """Weights over the last axis. A softmax makes a mean, which hides how many regions matched.
-
-    A sigmoid gates each region alone, so that the weighted sum can count. At a score of 0 either
-    gives a region about 1/n.
-    """
-    if pooling == "softmax":
-        return masked_softmax(scores, mask)
-    return (scores - mask.sum(-1, keepdim=True).log()).sigmoid() * mask
 
 
 def two_layer_head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

@@ -8,9 +8,7 @@ from torch import Tensor, nn
 
 from vqamodels.backbones.base import Backbone, Features, Inputs, Rate, Size, as_grid
 from vqamodels.backbones.layers import (
-    Pooling,
     WordsInContext,
-    attend,
     keeping_scale,
     masked_softmax,
 )
@@ -87,15 +85,14 @@ class ReadUnit(nn.Module):
     """Retrieves from the knowledge base: region k scores w · (c ⊙ W[Wₘm ⊙ Wₖk, k]).
 
     That is linear in k. So the matrices are applied, transposed, to the control, and a region
-    costs one dot product. Terms that are the same for all regions make up `offset`.
+    costs one dot product. A bias would add the same to every region, which the softmax ignores.
     """
 
-    def __init__(self, width: int, pooling: Pooling) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.pooling = pooling
         self.memory = nn.Linear(width, width)
-        self.knowledge = nn.Linear(width, width)
-        self.interaction = nn.Linear(2 * width, width)
+        self.knowledge = nn.Linear(width, width, bias=False)
+        self.interaction = nn.Linear(2 * width, width, bias=False)
         self.score = nn.Parameter(torch.full((width,), 3 / width**0.5))
 
     def forward(
@@ -106,9 +103,7 @@ class ReadUnit(nn.Module):
         related, direct = (control @ self.interaction.weight).chunk(2, 1)
         related = related * self.memory(memory)
         query = related @ self.knowledge.weight + direct
-        offset = related @ self.knowledge.bias + control @ self.interaction.bias
-        scores = knowledge.scores(query) + offset.unsqueeze(1)
-        attention = attend(scores, knowledge.mask, self.pooling)
+        attention = masked_softmax(knowledge.scores(query), knowledge.mask)
         return knowledge.pool(attention), attention
 
 
@@ -144,7 +139,6 @@ class Mac(Backbone):
         stem_layers: Size = 2,
         stem_kernel: Literal[1, 3] = 3,
         head_width: Size = 512,
-        pooling: Pooling = "softmax",
         dropout: Rate = 0.15,
     ) -> None:
         super().__init__()
@@ -153,7 +147,7 @@ class Mac(Backbone):
         self.question = WordsInContext(vocab_size, word_dim, width)
         self.stem = _Stem(feature_dim, width, stem_layers, stem_kernel)
         self.control = ControlUnit(width, steps)
-        self.read = ReadUnit(width, pooling)
+        self.read = ReadUnit(width)
         self.write = WriteUnit(width)
         self.first_memory = nn.Parameter(torch.zeros(width))
         self.output = keeping_scale(nn.Linear(2 * width, head_width))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from vqamodels.backbones.base import Backbone, Features, Inputs, Rate, Size
-from vqamodels.backbones.layers import last_state
+from vqamodels.backbones.layers import keeping_scale, last_state, open_forget_gate
 from vqamodels.backbones.pairs import sum_over_pairs
 
 
@@ -31,10 +31,13 @@ class RelNet(Backbone):
         self.fused_dim, self.question_dim = head_width, question_width
         self.words = nn.Embedding(vocab_size, word_dim)
         self.lstm = nn.LSTM(word_dim, question_width, batch_first=True)
+        open_forget_gate(self.lstm)
         self.first_object = nn.Linear(feature_dim + 2, width, bias=False)
         self.second_object = nn.Linear(feature_dim + 2, width, bias=False)
         self.asked = nn.Linear(question_width, width)
-        self.pair_layers = nn.ModuleList(nn.Linear(width, width) for _ in range(pair_layers - 1))
+        self.pair_layers = nn.ModuleList(
+            keeping_scale(nn.Linear(width, width)) for _ in range(pair_layers - 1)
+        )
         self.f = nn.Sequential(
             nn.Linear(width, head_width), nn.ReLU(), nn.Linear(head_width, head_width), nn.ReLU()
         )
