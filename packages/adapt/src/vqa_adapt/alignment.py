@@ -7,11 +7,9 @@ from torch import Tensor
 
 from vqa_adapt.regions import as_rows
 from vqa_adapt.schedule import RampedLoss
+from vqa_adapt.standardize import standardize
 
 MAX_REGIONS = 128
-# The share of the mean variance added to each channel, so that a nearly dead one stays small.
-_FLOOR = 0.1
-_TINY = 1e-20
 
 
 class AlignmentLoss(RampedLoss, ABC):
@@ -42,23 +40,12 @@ class AlignmentLoss(RampedLoss, ABC):
         if source.shape[1] != target.shape[1]:
             raise ValueError(f"source has {source.shape[1]} channels and target {target.shape[1]}")
         with torch.autocast(source.device.type, enabled=False):
-            rows = standardize(torch.cat([source, target]))
+            rows = standardize(source, target)
             return self.compare(rows, len(source), self.strength(progress))
 
     @abstractmethod
     def compare(self, rows: Tensor, sources: int, strength: float) -> Tensor:
         """The loss of standardised rows (n, d), of which the first `sources` are the source's."""
-
-
-def standardize(rows: Tensor) -> Tensor:
-    """Centred rows (n, d) whose channels have much the same variance, and 1 on average.
-
-    Gradients pass through the statistics, so that rescaling the features gains nothing.
-    """
-    centred = rows - rows.mean(0)
-    variance = (centred * centred).mean(0) + _TINY
-    floored = variance + _FLOOR * variance.mean()
-    return centred * (floored * (variance / floored).mean()).rsqrt()
 
 
 def contrast(rows: Tensor, sources: int) -> Tensor:

@@ -32,5 +32,5 @@ class ClassConfusionLoss(RampedLoss):
             p = (precise(target_logits) / _TEMPERATURE).softmax(1)
             certainty = 1 + (-torch.special.entr(p.detach()).sum(1)).exp()
             # The diagonal and the row sums of the confusion matrix, which is never built.
-            kept = (certainty @ (p * p)) / (certainty @ p).clamp(min=1e-12)
-            return self.strength(progress) * (1 - kept.mean())
+            confused: Tensor = 1 - (certainty @ (p * p)) / (certainty @ p).clamp(min=1e-12)
+            return confused.mean() * self.strength(progress)

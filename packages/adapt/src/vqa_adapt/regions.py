@@ -22,6 +22,8 @@ def as_regions(name: str, features: Tensor, mask: Tensor | None) -> tuple[Tensor
                 f"the mask of {name} must be {tuple(features.shape[:-1])}, got {tuple(mask.shape)}"
             )
         mask = mask.reshape(len(mask), -1).bool()
+        if not mask.any():
+            raise ValueError(f"the mask of {name} keeps nothing; it must be true at real regions")
     return features.reshape(len(features), -1, features.shape[-1]), mask
 
 
@@ -34,19 +36,18 @@ def as_rows(name: str, features: Tensor, mask: Tensor | None, limit: int | None 
     batch, each, width = regions.shape
     if features.dim() == 2 or limit is None:
         limit = batch * each
-    if mask is None and batch * each <= limit:
-        return precise(regions.reshape(-1, width))
+    if mask is not None:
+        kept = mask.flatten().nonzero()[:, 0]
+        if len(kept) > limit:
+            kept = kept[torch.randperm(len(kept), device=kept.device)[:limit]]
+    elif batch * each > limit:
+        kept = torch.randperm(batch * each, device=regions.device)[:limit]
+    else:
+        return precise(features if features.dim() == 2 else regions.reshape(-1, width))
 
-    device = regions.device
-    kept = torch.arange(batch * each, device=device) if mask is None else mask.flatten().nonzero()
-    if len(kept) == 0:
-        raise ValueError(f"the mask of {name} keeps nothing; it must be true at the real regions")
-    if len(kept) > limit:
-        kept = kept[torch.randperm(len(kept), device=device)[:limit]]
-    kept = kept.flatten()
-    if regions.is_contiguous():  # whole rows, whose gradient is scattered much faster
-        return precise(regions.view(-1, width).index_select(0, kept))
-    return precise(regions[kept // each, kept % each])
+    if features.dim() == 4:  # indexed as it lies, a map gets its gradient in its own layout
+        return precise(features.flatten(2)[kept // each, :, kept % each])
+    return precise(regions.reshape(-1, width).index_select(0, kept))
 
 
 def precise(values: Tensor) -> Tensor:

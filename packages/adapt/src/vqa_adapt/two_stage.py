@@ -22,9 +22,11 @@ _DISCRIMINATOR_RATE = 3e-3
 class TwoStageLoss(nn.Module):
     """MSE(source, reference) / the reference's variance, plus a `DANNLoss`, kept as `domain`."""
 
-    def __init__(self, dim: int, *, weight: float = 0.1, max_regions: int = MAX_REGIONS) -> None:
+    def __init__(
+        self, dim: int, *, weight: float = 0.1, damping: float = 1.0, max_regions: int = MAX_REGIONS
+    ) -> None:
         super().__init__()
-        self.domain = DANNLoss(dim, weight=weight, max_regions=max_regions)
+        self.domain = DANNLoss(dim, weight=weight, damping=damping, max_regions=max_regions)
 
     def forward(
         self,
