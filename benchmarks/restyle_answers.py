@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pycocotools import mask as coco_mask
 
 from benchmarks.harness import data_folder, print_table
 from vqa_mutagen import STYLES, Restyler
@@ -21,7 +20,7 @@ from vqadata.shapes import COLORS, SHAPES, Example, Priors, make_example
 Array = NDArray[Any]
 Change = Callable[[Array], Array]
 NEUTRAL = ("black", "gray", "white")
-COUNTED = {"shape": SHAPES, "color": tuple(COLORS), "material": ("rubber", "metal")}
+ATTRIBUTES = {"shape": SHAPES, "color": tuple(COLORS), "material": ("rubber", "metal")}
 
 
 def styles() -> dict[str, str]:
@@ -42,8 +41,9 @@ def object_colors(examples: Sequence[Example], change: Change) -> tuple[Array, A
     for example in examples:
         pixels = change(example.pixels)
         for thing, annotation in zip(example.scene["objects"], example.annotations, strict=True):
-            rle = coco_mask.frPyObjects(annotation["segmentation"], *pixels.shape[:2])
-            medians.append(np.median(pixels[coco_mask.decode(rle) > 0], axis=0))
+            runs = annotation["segmentation"]["counts"]
+            mask = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(pixels.shape[:2]).T
+            medians.append(np.median(pixels[mask], axis=0))
             names.append(thing["color"])
     return np.array(medians), np.array(names)
 
@@ -54,72 +54,78 @@ def unguarded(style: str) -> Change:
     return lambda pixels: relight(pixels, transfer(pixels, 1) - luminance(pixels))
 
 
-def colours() -> Iterator[list[str]]:
-    """The judge gives an object the name of the nearest mean colour in other, clean scenes."""
-    medians, names = object_colors(scenes(200, seed=1), np.asarray)
-    centres = np.array([medians[names == name].mean(0) for name in COLORS])
-    examples = scenes(500, seed=2)
+def judge(examples: Sequence[Example]) -> Callable[[Change], tuple[float, float]]:
+    """The shares of all objects, and of the neutral ones, that a change leaves their colour.
 
-    def right(change: Change) -> list[str]:
+    An object takes the name of the nearest mean colour in other, clean scenes.
+    """
+    medians, names = object_colors(scenes(100, seed=1), np.asarray)
+    centres = np.array([medians[names == name].mean(0) for name in COLORS])
+
+    def right(change: Change) -> tuple[float, float]:
         seen, truth = object_colors(examples, change)
         nearest = np.linalg.norm(seen[:, None] - centres, axis=2).argmin(1)
         correct = np.array(list(COLORS))[nearest] == truth
-        return [f"{share.mean():.1%}" for share in (correct, correct[np.isin(truth, NEUTRAL)])]
+        return correct.mean(), correct[np.isin(truth, NEUTRAL)].mean()
 
-    yield [f"none ({sum(len(e.annotations) for e in examples):,} objects)", *right(np.asarray) * 2]
+    return right
+
+
+def colours() -> Iterator[list[str]]:
+    """Each style at full strength, on scenes that the method was not developed on."""
+    examples = scenes(500, seed=5)
+    right = judge(examples)
+    objects = sum(len(example.annotations) for example in examples)
+    yield [f"none ({objects:,} objects)", *(f"{share:.1%}" for share in right(np.asarray) * 2)]
     for name, style in styles().items():
-        yield [name, *right(Restyler(style)), *right(unguarded(style))]
+        yield [
+            name,
+            *(f"{share:.1%}" for share in right(Restyler(style)) + right(unguarded(style))),
+        ]
 
 
 def network() -> Iterator[list[str]]:
-    """A small network counts the objects of each shape, colour and material."""
+    """A small network is told where each object is, and names its shape, colour and material."""
     import torch
-    from torch import nn
+    from torch import Tensor, nn
 
-    def tensors(examples: Sequence[Example], change: Change) -> tuple[torch.Tensor, torch.Tensor]:
-        pixels = torch.from_numpy(np.stack([change(each.pixels) for each in examples]))
-        counts = [
-            [
-                sum(thing[key] == value for thing in each.scene["objects"])
-                for key, values in COUNTED.items()
-                for value in values
-            ]
-            for each in examples
-        ]
-        return pixels.permute(0, 3, 1, 2), torch.tensor(counts).float()
+    def tensors(examples: Sequence[Example], change: Change) -> tuple[Tensor, Tensor]:
+        """A square of 32 pixels around each object, and its attributes."""
+        crops, labels = [], []
+        for example in examples:
+            padded = np.pad(change(example.pixels), [(16, 16), (16, 16), (0, 0)], "edge")
+            for thing in example.scene["objects"]:
+                x, y, _ = thing["pixel_coords"]
+                crops.append(padded[y : y + 32, x : x + 32])
+                labels.append([values.index(thing[key]) for key, values in ATTRIBUTES.items()])
+        return torch.tensor(np.stack(crops)).permute(0, 3, 1, 2) / 128 - 1, torch.tensor(labels)
 
-    def count(model: nn.Module, pixels: torch.Tensor) -> torch.Tensor:
-        return torch.as_tensor(model(pixels / 128 - 1)).sum((2, 3)) / 12
-
-    def train(pixels: torch.Tensor, counts: torch.Tensor, steps: int = 1500) -> nn.Module:
+    def train(crops: Tensor, labels: Tensor, steps: int = 1500) -> nn.Module:
         torch.manual_seed(0)
         model = nn.Sequential()
-        for before, after, stride in ((3, 16, 2), (16, 32, 2), (32, 48, 2), (48, 48, 1)):
-            layers = nn.Conv2d(before, after, 3, stride, 1), nn.BatchNorm2d(after), nn.ReLU()
-            model.extend(nn.Sequential(*layers))
-        model.append(nn.Conv2d(48, counts.shape[1], 1))
-        optimizer = torch.optim.AdamW(model.parameters())
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-2, total_steps=steps)
-        for rows in torch.randint(len(pixels), (steps, 32)):
+        for before, after in ((3, 24), (24, 48), (48, 64)):
+            model += nn.Sequential(
+                nn.Conv2d(before, after, 3, 2, 1), nn.BatchNorm2d(after), nn.ReLU()
+            )
+        model += nn.Sequential(nn.Flatten(), nn.Linear(1024, 30), nn.Unflatten(1, (10, 3)))
+        optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, total_steps=steps)
+        for rows in torch.randint(len(crops), (steps, 32)):
             optimizer.zero_grad()
-            nn.functional.smooth_l1_loss(
-                count(model, pixels[rows]), counts[rows], beta=0.3
-            ).backward()
+            torch.autograd.backward(nn.functional.cross_entropy(model(crops[rows]), labels[rows]))
             optimizer.step()
             schedule.step()
         return model.eval().requires_grad_(False)
 
-    def score(model: nn.Module, pixels: torch.Tensor, counts: torch.Tensor) -> list[str]:
-        correct = (count(model, pixels).round() == counts).split(
-            list(map(len, COUNTED.values())), 1
-        )
-        return [f"{part.all(1).float().mean():.0%}" for part in correct]
+    def score(model: nn.Module, crops: Tensor, labels: Tensor) -> list[str]:
+        right = model(crops).argmax(1) == labels
+        return [f"{column.float().mean():.1%}" for column in (*right.T, right.all(1))]
 
-    training, test = scenes(5000, seed=3), scenes(500, seed=4)
+    training, test = scenes(3000, seed=3), scenes(500, seed=4)
     clean = train(*tensors(training, np.asarray))
     yield ["clean", "clean", *score(clean, *tensors(test, np.asarray))]
-    for name, style in styles().items():
-        yield ["clean", name, *score(clean, *tensors(test, Restyler(style)))]
+    for name in STYLES:
+        yield ["clean", name, *score(clean, *tensors(test, Restyler(name)))]
     waves = Restyler("waves")
     yield ["waves", "waves", *score(train(*tensors(training, waves)), *tensors(test, waves))]
 
@@ -133,7 +139,9 @@ def main() -> None:
         header = ["style", "all colours", "black, grey, white", "all, Y free", "neutral, Y free"]
         print_table(header, colours())
     if only != "colours":
-        print_table(["trained on", "tested on", "shapes", "colours", "materials"], network())
+        print_table(
+            ["trained on", "tested on", "shape", "colour", "material", "all three"], network()
+        )
 
 
 if __name__ == "__main__":

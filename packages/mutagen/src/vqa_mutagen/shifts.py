@@ -62,8 +62,6 @@ def shift_dataset(
     out = Path(out).resolve()
     outputs = [out / name for name in (SAMPLES, REPORT, SUMMARY)]
     samples = read_samples(data, images, outputs)
-    if not samples:
-        raise ValueError("the data has no questions")
     if shift.edits_pixels and not image_files(samples, out / IMAGES):
         raise ValueError("no sample leads to an image file; give the folder of images (--images)")
     runner = Runner(out, outputs, fingerprint(shift, samples))

@@ -38,6 +38,8 @@ def read_samples(
     loaded = vqadata.load(data) if isinstance(data, str | os.PathLike) else data
     vqadata.refuse_overwrite(outputs, getattr(loaded, "files", ()))
     samples = locate_images(list(loaded), as_paths(images))
+    if not samples:
+        raise ValueError(f"{'the data' if loaded is data else data} has no questions")
     if len({sample.question_id for sample in samples}) < len(samples):
         raise ValueError("two samples have the same question_id")
     return samples

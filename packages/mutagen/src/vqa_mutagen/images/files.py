@@ -28,6 +28,8 @@ def read_image(path: str | Path | BytesIO) -> Pixels:
             return as_rgb(image)
     except FileNotFoundError:
         raise Skip("the image file is missing") from None
+    except PermissionError:
+        raise Skip("the image file may not be read") from None
     except Image.DecompressionBombError:
         raise Skip("the image is too large") from None
     except (OSError, SyntaxError, ValueError):
