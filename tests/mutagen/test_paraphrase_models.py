@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from typer.testing import CliRunner
 
@@ -82,6 +84,24 @@ def test_a_model_learns_to_paraphrase_from_pairs(tmp_path, untrained):
     assert all(result.refusal for result in reword(questions, model=untrained))
     learned = [result.question for result in reword(questions, model=out)]
     assert sum(got == target for got, (_, target) in zip(learned, pairs, strict=True)) >= 10
+
+
+def test_training_resumes_to_the_same_weights(tmp_path, untrained, monkeypatch):
+    monkeypatch.setattr("vqa_mutagen.paraphrasing.training._STEPS_A_CHECKPOINT", 2)
+    pairs = [(f"is there a {animal}?", f"can you see a {animal}?") for animal in ANIMALS]
+    train, steps = partial(train_paraphraser, pairs, model=untrained, epochs=5), []
+
+    def stop_once(done, total):
+        steps.append(done)
+        if steps == [1, 2, 3]:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "a", progress=stop_once)
+    assert train(tmp_path / "a", progress=stop_once) == train(tmp_path / "b")
+    assert steps == [1, 2, 3, 3, 4, 5]
+    first, second = ((tmp_path / name / "model.safetensors").read_bytes() for name in "ab")
+    assert first == second
 
 
 def test_a_folder_without_a_model(tmp_path):

@@ -1,10 +1,14 @@
 """Models from the Hugging Face hub or a folder. Importing this needs the extra `neural`."""
 
+import io
 import os
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import logging
+
+from vqadata import atomic_write
 
 
 def from_hub(loader: Any, name: str | os.PathLike[str], **options: Any) -> Any:
@@ -34,3 +38,10 @@ def load_network(loader: Any, name: str | os.PathLike[str], **options: Any) -> A
 def best_device() -> torch.device:
     """A GPU if there is one."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def save_checkpoint(state: object, path: Path) -> None:
+    """`torch.save`, atomically. Given the path, it would report a full disk as a RuntimeError."""
+    torch.save(state, saved := io.BytesIO())
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(saved.getbuffer())

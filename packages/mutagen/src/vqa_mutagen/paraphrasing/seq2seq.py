@@ -24,8 +24,8 @@ def load_model(name: str | os.PathLike[str], dtype: torch.dtype) -> tuple[Any, A
 def has_bfloat16() -> bool:
     """Whether the device computes in bfloat16 natively. T5 overflows in float16."""
     if torch.cuda.is_available():
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()  # older releases have no public form
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())  # older releases have no public form
 
 
 class Seq2Seq:

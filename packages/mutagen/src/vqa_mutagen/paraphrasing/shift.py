@@ -140,9 +140,8 @@ def paraphrase_dataset(
         workers: processes for the rules; all cores by default. A model runs in this process.
         progress: called with the number of questions done, and their total.
     """
-    if isinstance(data, str | os.PathLike):
-        data = vqadata.load(data)
-    samples = data if isinstance(data, Sequence) else list(data)
+    loaded = vqadata.load(data) if isinstance(data, str | os.PathLike) else data
+    samples = loaded if isinstance(loaded, list) else list(loaded)  # `Samples` know their files
     job = _job(samples, model, seed)
     workers = workers if model is None else 1
     return shift_dataset(job, samples, out, images=images, workers=workers, progress=progress)

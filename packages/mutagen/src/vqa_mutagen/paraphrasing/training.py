@@ -2,20 +2,22 @@
 
 import math
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from random import Random
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from vqa_mutagen.paraphrasing.pairs import read_pairs
-from vqa_mutagen.runner import Progress
+from vqa_mutagen.runner import Progress, claim, fingerprint
 from vqa_mutagen.sources import PathLike
 
 BASE_MODEL = "google-t5/t5-base"
 _MAX_TOKENS = 96
 _MAX_HELD_OUT = 1000
 _BATCHES_A_POOL = 50
+_STEPS_A_CHECKPOINT = 500
+_CONFIG = "config.json"
 _IGNORED = -100
 _Pair = tuple[str, str]
 
@@ -39,7 +41,7 @@ def _batches(pairs: list[_Pair], size: int, rng: Random) -> list[list[_Pair]]:
     return rng.sample(batches, len(batches))
 
 
-def _losses(tokenizer: Any, network: Any, batches: Iterable[list[_Pair]]) -> Iterator[Any]:
+def _loss(tokenizer: Any, network: Any, batch: list[_Pair]) -> Any:
     import torch
 
     from vqa_mutagen.paraphrasing.seq2seq import PROMPT, has_bfloat16
@@ -48,13 +50,54 @@ def _losses(tokenizer: Any, network: Any, batches: Iterable[list[_Pair]]) -> Ite
         options = {"padding": True, "truncation": True, "max_length": _MAX_TOKENS}
         return tokenizer(texts, return_tensors="pt", **options).to(network.device)
 
-    for batch in batches:
-        inputs = encode([PROMPT.format(question=question) for question, _ in batch])
-        targets = encode([target for _, target in batch])
-        labels = targets["input_ids"].masked_fill(targets["attention_mask"] == 0, _IGNORED)
-        with torch.autocast(network.device.type, torch.bfloat16, enabled=has_bfloat16()):
-            loss = network(inputs["input_ids"], inputs["attention_mask"], labels=labels).loss
-        yield loss
+    inputs = encode([PROMPT.format(question=question) for question, _ in batch])
+    targets = encode([target for _, target in batch])
+    labels = targets["input_ids"].masked_fill(targets["attention_mask"] == 0, _IGNORED)
+    with torch.autocast(network.device.type, torch.bfloat16, enabled=has_bfloat16()):
+        return network(inputs["input_ids"], inputs["attention_mask"], labels=labels).loss
+
+
+def _fit(
+    tokenizer: Any,
+    network: Any,
+    optimizer: Any,
+    steps: list[list[_Pair]],
+    checkpoint: Path,
+    seed: int,
+) -> Iterator[int]:
+    """Takes the steps that the checkpoint lacks, and yields the number done after each."""
+    import torch
+
+    from vqa_mutagen.hub import save_checkpoint
+
+    start = 0
+    if checkpoint.exists():
+        weights, state, start = torch.load(checkpoint, "cpu", weights_only=True)
+        network.load_state_dict(weights)
+        optimizer.load_state_dict(state)
+    for done, batch in enumerate(steps[start:], start + 1):
+        torch.manual_seed(seed + done)  # so that dropout is the same in a resumed run
+        loss = _loss(tokenizer, network, batch)
+        if not loss.isfinite():
+            raise ValueError(f"the loss is not finite at step {done}; lower the learning rate")
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * (1 - (done - 1) / len(steps))
+        optimizer.step()
+        optimizer.zero_grad()
+        if done % _STEPS_A_CHECKPOINT == 0:
+            save_checkpoint((network.state_dict(), optimizer.state_dict(), done), checkpoint)
+        yield done
+
+
+def _save(tokenizer: Any, network: Any, out: Path) -> None:
+    """The configuration comes last, so that a half-written folder does not load."""
+    folder = out / ".saving"
+    tokenizer.save_pretrained(folder)
+    network.save_pretrained(folder)
+    for file in sorted(folder.iterdir(), key=lambda file: file.name == _CONFIG):
+        file.replace(out / file.name)
+    folder.rmdir()
 
 
 def train_paraphraser(
@@ -70,6 +113,8 @@ def train_paraphraser(
 ) -> ParaphraserReport:
     """Writes a model folder `out`, which `paraphrase` takes as its `model`.
 
+    Called again after an interruption, it goes on from its last checkpoint.
+
     Args:
         pairs: a file in Quora's layout or of two columns, or the pairs themselves.
             One in twenty, and at most 1,000, are held out.
@@ -79,7 +124,7 @@ def train_paraphraser(
     out, rng = Path(out).resolve(), Random(seed)
     if min(epochs, batch_size) < 1 or not 0 < learning_rate < math.inf:
         raise ValueError("the epochs, the batch size and the learning rate must be positive")
-    if out.exists() and (out.is_file() or any(out.iterdir())):
+    if any(out.glob("[!.]*")) and not (out / "run.json").exists():
         raise ValueError(f"{out} exists; choose a new folder for the model")
     given = read_pairs(pairs) if isinstance(pairs, str | os.PathLike) else pairs
     # A pair that is listed both ways round must not be both trained on and held out.
@@ -101,26 +146,17 @@ def train_paraphraser(
 
     def held_out_loss() -> float:
         with torch.no_grad():
-            return sum(map(float, _losses(tokenizer, network.eval(), checks))) / len(checks)
+            return fmean(_loss(tokenizer, network.eval(), batch).item() for batch in checks)
 
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out.parent) as temporary:
+    checkpoint = out / ".checkpoint"
+    settings = fingerprint(
+        (distinct, os.fspath(model), epochs, batch_size, learning_rate, seed), ()
+    )
+    with claim(out, [out / _CONFIG], checkpoint, settings):
         before = held_out_loss()
-        torch.manual_seed(seed)
-        optimizer = torch.optim.AdamW(network.train().parameters(), learning_rate, fused=True)
-        decay = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, len(steps))
-        for done, loss in enumerate(_losses(tokenizer, network, steps), 1):
-            if not loss.isfinite():
-                raise ValueError(f"the loss is not finite at step {done}; lower the learning rate")
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimizer.step()
-            optimizer.zero_grad()
-            decay.step()
+        optimizer = torch.optim.AdamW(network.parameters(), learning_rate, fused=True)
+        for done in _fit(tokenizer, network.train(), optimizer, steps, checkpoint, seed):
             if progress:
                 progress(done, len(steps))
-        folder = Path(temporary) / "model"
-        tokenizer.save_pretrained(folder)
-        network.save_pretrained(folder)
-        folder.replace(out)
+        _save(tokenizer, network, out)
     return ParaphraserReport(len(distinct) - held, held, before, held_out_loss())
