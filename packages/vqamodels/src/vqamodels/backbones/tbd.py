@@ -1,0 +1,208 @@
+"""TbD: Mascharka et al. 2018, "Transparency by Design".
+
+Modules map the image's features and their inputs, all (n, channels, H, W), to an attention of one
+channel or to an encoding. Every token of the programs has its own.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from msgspec import Meta
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from vqadata import Sample
+from vqamodels.backbones.base import Backbone, Features, Inputs, Rate, Size, as_grid
+from vqamodels.programs.parser import Parser
+from vqamodels.programs.schedule import Group, Schedule
+from vqamodels.programs.vocabulary import (
+    CLEVR_FUNCTIONS,
+    SET,
+    ProgramVocabulary,
+    Token,
+    functions_of,
+)
+
+_POOLED_SIDE = 7  # a 2×2 maximum, on the paper's 14×14 grid
+_RELATE_DILATIONS = (1, 2, 4, 8, 1)
+
+
+def _convolutions(
+    inputs: int, width: int, kernel: int, dilations: Sequence[int] = (1, 1)
+) -> nn.Sequential:
+    layers, centre = nn.Sequential(), kernel // 2
+    for dilation in dilations:
+        convolution = nn.Conv2d(inputs, width, kernel, padding=centre * dilation, dilation=dilation)
+        with torch.no_grad():  # near the identity, so that a long program passes gradients on
+            convolution.weight.mul_(0.5)[:, :, centre, centre] += torch.eye(width, inputs)
+        layers.append(convolution).append(nn.ReLU(inplace=True))
+        inputs = width
+    return layers
+
+
+class Query(nn.Module):
+    """Encodes what is attended to, for `query_*`, `count` and `exist`."""
+
+    def __init__(self, width: int, kernel: int, dilations: Sequence[int] = (1, 1)) -> None:
+        super().__init__()
+        self.layers = _convolutions(width, width, kernel, dilations)
+
+    def forward(self, features: Tensor, attention: Tensor) -> Tensor:
+        output: Tensor = self.layers(features * attention)
+        return output
+
+
+class Attend(Query):
+    """Moves the attention, for `filter_*` and, with dilations that span the image, `relate`."""
+
+    def __init__(self, width: int, kernel: int, dilations: Sequence[int] = (1, 1)) -> None:
+        super().__init__(width, kernel, dilations)
+        score = nn.Conv2d(width, 1, 1)
+        self.layers.append(score).append(nn.Sigmoid())
+
+
+class Same(nn.Module):
+    """Attends to what resembles the cell where the attention peaks."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.score = nn.Conv2d(width + 1, 1, 1)
+
+    def forward(self, features: Tensor, attention: Tensor) -> Tensor:
+        peak = features.flatten(2).take_along_dim(attention.flatten(2).argmax(2, keepdim=True), 2)
+        return torch.sigmoid(self.score(torch.cat([features * peak.unsqueeze(3), attention], 1)))
+
+
+class Compare(nn.Module):
+    """Makes one encoding of two, or of one for `not`."""
+
+    def __init__(self, width: int, kernel: int, arity: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Conv2d(arity * width, width, 1),
+            nn.ReLU(inplace=True),
+            *_convolutions(width, width, kernel),
+        )
+
+    def forward(self, features: Tensor, *encodings: Tensor) -> Tensor:
+        output: Tensor = self.layers(torch.cat(encodings, 1))
+        return output
+
+
+class Logic(nn.Module):
+    """`scene` is all ones, `intersect` a minimum and `union` a maximum."""
+
+    def __init__(self, function: str) -> None:
+        super().__init__()
+        self.combine = torch.minimum if function == "intersect" else torch.maximum
+
+    def forward(self, features: Tensor, *attentions: Tensor) -> Tensor:
+        return self.combine(*attentions) if attentions else torch.ones_like(features[:, :1])
+
+
+def _module(token: Token, width: int, kernel: int) -> nn.Module:
+    if token.function in ("scene", "intersect", "union"):
+        return Logic(token.function)
+    if token.function.startswith("same_"):
+        return Same(width)
+    if token.function == "relate":
+        return Attend(width, 3, _RELATE_DILATIONS)
+    if token.signature.output == SET:
+        return Attend(width, kernel)
+    if token.signature.inputs == (SET,):
+        return Query(width, kernel)
+    return Compare(width, kernel, len(token.signature.inputs))
+
+
+class Tbd(Backbone):
+    """A network of small modules, put together for each question as its program says.
+
+    The classifier's `pooling` is the paper's "max", which keeps a coarse grid, or "sum", which
+    keeps no places and so learns to count from far fewer questions. `sparsity` weighs the sum of a
+    question's attention in the loss.
+    """
+
+    shares_images = True
+
+    def __init__(
+        self,
+        *,
+        num_answers: int,
+        vocab_size: int,
+        feature_dim: int,
+        width: Size = 128,
+        kernel: Literal[1, 3] = 3,
+        projection: Size = 512,
+        pooling: Literal["max", "sum"] = "max",
+        hidden: Size = 1024,
+        sparsity: Annotated[float, Meta(ge=0)] = 3.2e-5,  # 2.5e-7 on the sum over a batch of 128
+        parser_width: Size = 256,
+        word_dim: Size = 300,
+        word_dropout: Rate = 0.1,
+        functions: Sequence[str] = CLEVR_FUNCTIONS,
+    ) -> None:
+        super().__init__()
+        self.fused_dim, self.question_dim = hidden, parser_width
+        self.pooling, self.sparsity = pooling, sparsity
+        self.vocabulary = vocabulary = ProgramVocabulary(functions)
+        self.parser = Parser(vocabulary, vocab_size, word_dim, parser_width, word_dropout)
+        self.stem = _convolutions(feature_dim, width, kernel)
+        self.functions = nn.ModuleList(_module(token, width, kernel) for token in vocabulary.tokens)
+        self.projection = nn.Conv2d(width, projection, 1)
+        self.hidden = nn.Linear(projection * (_POOLED_SIDE**2 if pooling == "max" else 1), hidden)
+        self.classifier = nn.Linear(hidden, num_answers)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @classmethod
+    def data_options(cls, samples: Sequence[Sample], answers: Sequence[str]) -> dict[str, Any]:
+        return {"functions": functions_of(samples)}
+
+    def encode_programs(self, samples: Sequence[Sample]) -> NDArray[np.int32]:
+        return self.vocabulary.encode(samples)
+
+    def forward_features(self, inputs: Inputs) -> Features:
+        parsed, grid = self.parser(inputs), self.stem(as_grid(inputs))
+        schedule = Schedule(self.vocabulary, parsed.programs, inputs.images, by_literal=True)
+        encodings, attention = self._run(schedule, grid)
+        losses = parsed.losses | {"sparsity": self.sparsity * attention.sum() / len(attention)}
+        visual = grid.flatten(2).mT
+        return Features(self.fuse(encodings), parsed.question, visual, attention, losses=losses)
+
+    def fuse(self, encodings: Tensor) -> Tensor:
+        """The classifier's hidden layer, from each program's last encoding (B, width, H, W)."""
+        projected = self.projection(encodings).relu_()
+        if self.pooling == "max":
+            pooled = F.adaptive_max_pool2d(projected, _POOLED_SIDE)
+        else:
+            sums, peaks = projected.chunk(2, 1)
+            pooled = torch.cat([sums.sum((2, 3)) / sums.shape[2], peaks.amax((2, 3))], 1)
+        return torch.relu(self.hidden(pooled.flatten(1)))
+
+    def forward_head(self, fused: Tensor) -> Tensor:
+        logits: Tensor = self.classifier(fused)
+        return logits
+
+    def _run(self, schedule: Schedule, grid: Tensor) -> tuple[Tensor, Tensor]:
+        """The last encodings, and the attention (B, steps, R) of each step but `scene`, then 0."""
+        # Values are kept as (H, W, channels), so that their stacks are channels-last. One gather
+        # serves all groups, since the backward pass of each fills a whole batch with zeros.
+        images = [image for group in schedule.groups for image in group.images]
+        gathered = grid.permute(0, 2, 3, 1).index_select(0, torch.tensor(images).to(grid.device))
+        features = iter(gathered.split([len(group.images) for group in schedule.groups]))
+
+        def apply(group: Group, inputs: list[Tensor]) -> Tensor:
+            maps = (each.permute(0, 3, 1, 2) for each in (next(features), *inputs))
+            output: Tensor = self.functions[group.tokens[0]](*maps)
+            return output.permute(0, 2, 3, 1)
+
+        values = schedule.run(apply)
+        encodings = torch.stack([values[trace[-1]] for trace in schedule.traces])
+        tokens = [self.vocabulary.tokens[step.token] for step in schedule.steps]
+        shown = [token.fits(SET) and token.function != "scene" for token in tokens]
+        rows = [[values[place] for place in trace if shown[place]] for trace in schedule.traces]
+        steps, blank = max(1, *map(len, rows)), grid.new_zeros(*grid.shape[2:], 1)
+        attention = torch.stack([each for row in rows for each in (row + [blank] * steps)[:steps]])
+        return encodings.permute(0, 3, 1, 2), attention.view(len(rows), steps, -1)

@@ -1,0 +1,1 @@
+"""Functional programs, which TbD and NSCL parse questions into and run."""

@@ -1,0 +1,93 @@
+"""Runs a batch of programs level by level, with one call for all like steps of a level.
+
+Levels go round the functions on sets in their usual order, so that "the red cube" and "the cube"
+reach `filter_shape` together. Functions that give an answer wait until every set is made.
+A step that several questions about one image have in common runs once.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from vqamodels.programs.vocabulary import MAX_STEPS, SET, SIGNATURES, ProgramVocabulary
+
+_TURNS = {name: turn for turn, name in enumerate(SIGNATURES) if SIGNATURES[name].output == SET}
+
+
+class Step(NamedTuple):
+    token: int
+    image: int
+    inputs: tuple[int, ...]  # places in `Schedule.steps`
+
+
+class Group(NamedTuple):
+    """Steps that run in one call."""
+
+    function: str
+    places: list[int]
+    tokens: list[int]
+    images: list[int]
+
+
+def _level(function: str, earliest: int) -> int:
+    if function in _TURNS:
+        return earliest + (_TURNS[function] - earliest) % len(_TURNS)
+    return max(earliest, MAX_STEPS * len(_TURNS))
+
+
+class Schedule:
+    """The distinct steps of well-formed programs (B, L), in groups.
+
+    Args:
+        images: (B,) the image of each program, or None if each has its own.
+        by_literal: whether steps that differ in their literal alone run apart.
+
+    Attributes:
+        traces: each program's places in `steps`, inputs first, so that the last is its answer.
+    """
+
+    def __init__(
+        self,
+        vocabulary: ProgramVocabulary,
+        programs: Tensor,
+        images: Tensor | None,
+        *,
+        by_literal: bool,
+    ) -> None:
+        places: dict[Step, int] = {}
+        levels: list[int] = []
+        groups: defaultdict[tuple[int, str, str], list[int]] = defaultdict(list)
+
+        def read(rest: Iterator[int], image: int, trace: list[int]) -> int:
+            number = next(rest)
+            token = vocabulary.tokens[number]
+            inputs = tuple([read(rest, image, trace) for _ in token.signature.inputs])
+            place = places.setdefault(Step(number, image, inputs), len(places))
+            if place == len(levels):
+                level = _level(token.function, max([levels[i] + 1 for i in inputs], default=0))
+                levels.append(level)
+                groups[level, token.function, token.literal if by_literal else ""].append(place)
+            trace.append(place)
+            return place
+
+        self.traces: list[list[int]] = [[] for _ in range(len(programs))]
+        rows = range(len(programs)) if images is None else images.tolist()
+        for program, image, trace in zip(programs.tolist(), rows, self.traces, strict=True):
+            read(iter(program), image, trace)
+        self.steps = steps = list(places)
+        self.groups = [
+            Group(function, at, [steps[i].token for i in at], [steps[i].image for i in at])
+            for (_, function, _), at in sorted(groups.items())
+        ]
+
+    def run(self, apply: Callable[[Group, list[Tensor]], Tensor]) -> dict[int, Tensor]:
+        """Each step's value by its place. `apply` maps a group's stacked inputs to its values."""
+        values: dict[int, Tensor] = {}
+        for group in self.groups:
+            columns = zip(*(self.steps[place].inputs for place in group.places), strict=True)
+            inputs = [torch.stack([values[place] for place in column]) for column in columns]
+            values.update(zip(group.places, apply(group, inputs).unbind(), strict=True))
+        return values
