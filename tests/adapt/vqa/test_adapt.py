@@ -32,16 +32,16 @@ def weights(checkpoint):
 def test_the_gap_closes_and_the_run_reports_it(domains, tmp_path, source):
     config = configure(domains, tmp_path, steps=120)
     run = partial(vqa_adapt.adapt, config, domains / "dark.jsonl", source=source.checkpoint)
-    result = run(Adaptation(method="moments", strength=10))
+    result = run(Adaptation(method="moments", strength=2))
     image = result.sides["image"]
-    assert (image.weight, result.sides["question"].weight) == (1, 0)
+    assert image.weight > 1 and result.sides["question"].weight == 0
     assert image.after.mmd2 < image.before.mmd2 / 2
     assert json.loads((tmp_path / "report.json").read_text())["checkpoint"] == result.checkpoint
     assert f"{image.before.mmd2:.3f}" in (tmp_path / "report.html").read_text()
     assert (tmp_path / "features.png").read_bytes().startswith(b"\x89PNG")
     assert run(result.settings) == result
     with pytest.raises(ValueError, match="holds another run"):
-        run(Adaptation(method="moments", strength=2))
+        run(Adaptation(method="moments"))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -126,10 +126,10 @@ def test_gaps_choose_the_sides(domains, tmp_path, source):
         )
         for name in ("worded", "same")
     }
-    assert [side.weight for side in chosen["worded"].sides.values()] == [0, 1]
+    assert [side.weight > 0 for side in chosen["worded"].sides.values()] == [False, True]
     assert chosen["same"].checkpoint == str(source.checkpoint)
     gaps = {"image": Gap(0.4, 0.001), "question": Gap(0.1, 0.001)}
-    assert side_weights(Adaptation(), gaps) == {"image": 1, "question": 0.25}
+    assert side_weights(Adaptation(), gaps) == {"image": 4, "question": 1}
 
 
 def test_the_command_reports_a_collapse(domains, tmp_path, source, monkeypatch, capsys):

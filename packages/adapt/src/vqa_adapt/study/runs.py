@@ -39,7 +39,8 @@ class Series:
 
     def __init__(self, study: Study, model: str, seed: int) -> None:
         self.study, self.model, self.seed = study, model, seed
-        self.base = vqamodels.load_config(study.models[model])
+        own = {"out": "", "seed": seed, "data.train": "", "data.val": None, "data.features": [""]}
+        self.base = vqamodels.load_config(study.models[model], own | {"data.mutants": []})
         self.domains = {name: domain.seeded(seed) for name, domain in study.domains.items()}
         self.folder = Path(study.out) / model / f"seed-{seed}"
         self._checkpoints: dict[Run, Path] = {}
@@ -115,9 +116,7 @@ class Series:
             training = replace(training, keep="last")  # choosing would take further labels
         elif run.kind == "shared":
             data = replace(data, answers=self._shared_answers(run, out / "answers.json"))
-        return adaptable(
-            replace(self.base, out=str(out), seed=self.seed, data=data, training=training)
-        )
+        return adaptable(replace(self.base, out=str(out), data=data, training=training))
 
     def _few(self, train: str, path: Path) -> str:
         """A share of the images, with their questions."""

@@ -28,8 +28,8 @@ def train(
         Path | None, Option(help="A source-only run or checkpoint. [default: train one]")
     ] = None,
     method: Annotated[Method, Option(help="The loss between the domains.")] = _DEFAULT.method,
-    side: Annotated[Sides, Option(help="What to adapt; auto weighs by gap.")] = _DEFAULT.side,
-    strength: Annotated[float, Option(help="Multiplies the loss's weight.")] = _DEFAULT.strength,
+    side: Annotated[Sides, Option(help="auto: those that have a gap.")] = _DEFAULT.side,
+    strength: Annotated[float, Option(help="Multiplies each side's weight.")] = _DEFAULT.strength,
     share: Annotated[float, Option(help="A stage's length, of the config's.")] = _DEFAULT.share,
     out: Out = None,
     seed: Seed = None,

@@ -28,6 +28,7 @@ from vqamodels.checkpoint import checkpoint_file, load_checkpoint
 from vqamodels.config import DebiasConfig, HeadsConfig
 from vqamodels.ranks import rank
 
+_UNIT_GAP = 0.1  # at this gap a loss has its own default weight
 _log = logging.getLogger("vqamodels.adapt")
 
 
@@ -84,14 +85,14 @@ def adapt(
 
 
 def side_weights(settings: Adaptation, gaps: Mapping[Side, Gap]) -> dict[Side, float]:
-    """The sides to adapt. Under "auto" the wider gap has weight 1, and the other its share."""
+    """The sides to adapt, each weighted by its gap: a slight shift needs only a gentle pull."""
     if settings.side == "auto":
-        found = {side: gap.mmd2 for side, gap in gaps.items() if gap.significant}
-        return {side: gap / max(found.values()) for side, gap in found.items()}
-    chosen = SIDES if settings.side == "both" else (settings.side,)
+        chosen = [side for side, gap in gaps.items() if gap.significant]
+    else:
+        chosen = [side for side in SIDES if settings.side in (side, "both")]
     if not gaps.keys() >= set(chosen):
         raise ValueError("the model does not look at the image; adapt its question side")
-    return dict.fromkeys(chosen, 1.0)
+    return {side: max(round(gaps[side].mmd2 / _UNIT_GAP, 1), 0.1) for side in chosen}
 
 
 def _unlabelled(target: PathLike | Iterable[Sample]) -> list[Sample]:
@@ -134,7 +135,7 @@ def _train(
 ) -> tuple[Path, Alignment]:
     strengths = {side: weight * settings.strength for side, weight in weights.items()}
     widths = {side: view.source.shape[1] for side, view in views.items()}
-    identity = f"{settings} {[f'{side} {value:.2g}' for side, value in strengths.items()]}"
+    identity = f"{settings.method} {strengths}"
     target = Target(samples, "question" in weights, identity)
     terms: dict[str, Alignment] = {}
 

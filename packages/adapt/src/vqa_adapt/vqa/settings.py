@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-Method = Literal["moments", "mmd", "dann", "two-stage"]
+Method = Literal["dann", "moments", "mmd", "two-stage"]
 Side = Literal["image", "question"]
 Sides = Literal["auto", "image", "question", "both"]
 SIDES: tuple[Side, ...] = ("image", "question")
@@ -15,15 +15,15 @@ class Adaptation(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_onl
     """A method, and where it acts.
 
     Attributes:
-        side: with "auto", each side is weighted by its gap, and one without a gap is left alone.
-        strength: multiplies the loss's own default weight.
+        side: "auto" takes those that have a significant gap.
+        strength: multiplies the weight that each side's gap gives it.
         share: of the source-only run's steps or epochs, for each stage of adaptation.
     """
 
-    method: Method = "moments"
+    method: Method = "dann"
     side: Sides = "auto"
     strength: Annotated[float, Meta(ge=0, le=1e6)] = 1.0
-    share: Annotated[float, Meta(gt=0, le=100)] = 0.5
+    share: Annotated[float, Meta(gt=0, le=100)] = 0.25
 
 
 def parse_adaptation(table: dict[str, Any]) -> Adaptation:
