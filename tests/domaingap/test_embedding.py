@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -167,6 +168,24 @@ def test_unsuitable_models_are_refused(tmp_path, bert, resnet):
     (deeper / "config.json").write_text(json.dumps(config))
     with pytest.raises(ValueError, match="lacks 16 weights"):
         Embedder().texts(Model.find(str(deeper)), ["cat"])
+
+
+def test_a_model_without_its_tokenizer_is_refused(tmp_path, bert):
+    bare = shutil.copytree(bert, tmp_path / "bare", ignore=shutil.ignore_patterns("tok*", "vocab*"))
+    with pytest.raises(ValueError, match="lacks its tokenizer's files"):
+        Embedder().texts(Model.find(str(bare)), ["cat"])
+
+
+def test_a_hub_out_of_reach_is_asked_once_and_then_left_alone(monkeypatch):
+    from domaingap.representations.runtime import load_part
+
+    hub, auto_class = Mock(side_effect=OSError), Mock()
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", hub)
+    model = Model("some/model", "0" * 40)
+    for _ in ("network", "tokenizer"):
+        load_part(auto_class, model)
+        assert auto_class.from_pretrained.call_args.kwargs["local_files_only"]
+    assert hub.call_count == 1
 
 
 def test_torchrun_ranks_share_the_work(tmp_path, bert, resnet, cache):

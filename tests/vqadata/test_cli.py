@@ -22,6 +22,13 @@ def test_convert_score_compare_and_submit(run, tmp_path):
     assert json.loads((tmp_path / "upload.json").read_text())[0]["question_id"] == 9000
 
 
+def test_sentences_get_a_hint(run, tmp_path):
+    vqadata.save([sample(1, "cup")], "s.jsonl")
+    for answer, hinted in [("a cup", False), ("It is a cup.", True)]:
+        write(tmp_path / "a.json", {"1": answer})
+        assert ("--metric generative" in run("score s.jsonl a.json")) == hinted
+
+
 def test_mutants_with_their_own_results_file(run, tmp_path):
     vqadata.save([sample(1, "yes")], "s.jsonl")
     vqadata.save([mutant(1, "negate", "changes", "no")], "m.jsonl")

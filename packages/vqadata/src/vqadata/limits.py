@@ -7,13 +7,6 @@ MAX_TEXT_LENGTH = 100_000
 
 TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} levels deep"
 
-_OTHER_BYTES = bytes(byte for byte in range(256) if byte not in b"[{\n")
-
-
-def brackets(content: bytes) -> bytes:
-    """Only the opening brackets and the line ends: with few of them, nothing can be deep."""
-    return content.translate(None, _OTHER_BYTES)
-
 
 def refuse_deep(value: Any) -> None:
     """Raises ValueError if lists and objects lie more than `MAX_NESTING` deep in one another."""

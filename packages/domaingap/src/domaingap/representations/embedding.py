@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
@@ -51,15 +52,14 @@ class Model:
                         digest.update(os.fsencode(path.name))
                         digest.update(hashlib.file_digest(stream, "sha256").digest())
             return cls(str(folder), digest.hexdigest()[:40])
-        import huggingface_hub as hub
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        repository, _, revision = name.partition("@")
-        file, at = (repository, "config.json"), revision or None
+        repository, _, asked = name.partition("@")
+        revision = asked or None
         try:
-            if hub.try_to_load_from_cache(*file, revision=at) is None:
-                # This asks once. A download from a hub that is out of reach retries for minutes.
-                hub.get_hf_file_metadata(hub.hf_hub_url(*file, revision=at))
-            config = hub.hf_hub_download(*file, revision=at)
+            if try_to_load_from_cache(repository, "config.json", revision=revision) is None:
+                _ask_hub(repository, revision)
+            config = hf_hub_download(repository, "config.json", revision=revision)
         except Exception as error:  # the hub's errors share no base class with its HTTP client's
             cause = str(error).strip().partition("\n")[0]
             raise OSError(
@@ -67,6 +67,24 @@ class Model:
                 f"(--features syntax needs no model): {cause}"
             ) from error
         return cls(repository, Path(config).parent.name)  # the hub names that folder by commit
+
+    @cached_property
+    def offline(self) -> bool:
+        """Whether only files on this machine can be used."""
+        if Path(self.name).is_dir():
+            return True
+        try:
+            _ask_hub(self.name, self.revision)
+        except Exception:
+            return True
+        return False
+
+
+def _ask_hub(repository: str, revision: str | None) -> None:
+    """Raises at once if the hub is out of reach, where a download would retry for minutes."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    get_hf_file_metadata(hf_hub_url(repository, "config.json", revision=revision))
 
 
 @dataclass(frozen=True)

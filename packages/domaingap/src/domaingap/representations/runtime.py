@@ -54,7 +54,11 @@ def load_part(auto_class: Any, model: Model, **options: object) -> Any:
     try:
         with _quiet_transformers():
             return auto_class.from_pretrained(
-                model.name, revision=model.revision, trust_remote_code=False, **options
+                model.name,
+                revision=model.revision,
+                local_files_only=model.offline,
+                trust_remote_code=False,
+                **options,
             )
     except Exception as error:  # each file format's loader has errors of its own
         cause = str(error).strip().partition("\n")[0]

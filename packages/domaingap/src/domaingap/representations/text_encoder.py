@@ -32,6 +32,9 @@ class TextEncoder:
         self.device = best_device()
         network = load_network(model, "text_model", "input_ids").to(self.device)
         self.tokenizer = load_part(transformers.AutoTokenizer, model)
+        # Without its files a tokenizer loads all the same, and reads every word as unknown.
+        if len(self.tokenizer) <= len(self.tokenizer.all_special_tokens):
+            raise ValueError(f"{model.name!r} lacks its tokenizer's files")
         positions = getattr(network.config, "max_position_embeddings", _MAX_TOKENS)
         self.max_tokens = min(_MAX_TOKENS, positions, self.tokenizer.model_max_length)
         packs = has_onednn(self.device) and PackedBert.supports(network)

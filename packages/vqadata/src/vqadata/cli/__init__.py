@@ -84,9 +84,14 @@ def score(
 ) -> None:
     """Score a model's answers, and its robustness to mutants."""
     samples = add_mutants(read(data, annotations, column, split), mutants)
-    report = vqadata.score(samples, vqadata.load_results(*results), metric, seed=seed)
+    predictions = vqadata.load_results(*results)
+    report = vqadata.score(samples, predictions, metric, seed=seed)
     write_json(report, json, *samples.files, *results)
     tables.print_report(report)
+    if metric is None and 2 * sum(p.count(" ") > 1 for p in predictions.values()) > len(
+        predictions
+    ):
+        print("\nnote: if the predictions are sentences, score them with --metric generative")
 
 
 @app.command()

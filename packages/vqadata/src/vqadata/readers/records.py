@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from vqadata.limits import MAX_NESTING, TOO_DEEP, brackets, refuse_deep
+from vqadata.limits import MAX_NESTING, TOO_DEEP, refuse_deep
 from vqadata.sample import Sample
 
 T = TypeVar("T")
@@ -19,7 +19,8 @@ _decode = msgspec.json.Decoder(Record).decode
 
 def _decode_record(content: bytes | msgspec.Raw) -> Record:
     record = _decode(content)
-    if len(content) > 2 * MAX_NESTING and len(brackets(bytes(content))) > MAX_NESTING:
+    text = bytes(content)
+    if text.count(b"{") + text.count(b"[") > MAX_NESTING:  # far quicker than the walk
         refuse_deep(record)
     return record
 

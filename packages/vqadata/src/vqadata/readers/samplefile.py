@@ -6,13 +6,22 @@ from functools import cache
 from sys import intern
 
 import msgspec
+import numpy as np
 from msgspec.structs import force_setattr
 
-from vqadata.limits import MAX_NESTING, brackets
+from vqadata.limits import MAX_NESTING
 from vqadata.readers.source import Source
 from vqadata.sample import Sample
 
 _CHUNK_BYTES = 1 << 16  # small, so that repeated text is shared before it piles up
+
+
+def _most_brackets(chunk: bytes) -> int:
+    """The most opening brackets in one line, which bounds its nesting."""
+    codes = np.frombuffer(chunk + b"\n", np.uint8)
+    opening = np.flatnonzero(codes | 32 == ord("{"))  # "[" differs in that bit alone
+    before_ends = opening.searchsorted(np.flatnonzero(codes == ord("\n")))
+    return int(np.diff(before_ends, prepend=0).max())
 
 
 def read_clean(source: Source) -> list[Sample] | None:
@@ -25,7 +34,7 @@ def read_clean(source: Source) -> list[Sample] | None:
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             while chunk := file.read(_CHUNK_BYTES) + file.readline():
-                if max(map(len, brackets(chunk).split()), default=0) > MAX_NESTING:
+                if _most_brackets(chunk) > MAX_NESTING:
                     return None
                 for sample in decode(chunk):
                     lacks_best_answer = sample.scores and not sample.answers
