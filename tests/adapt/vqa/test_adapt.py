@@ -58,7 +58,7 @@ def test_shuffling_the_targets_answers_changes_nothing(domains, tmp_path, source
         )
         for s, other in zip(target, others, strict=True)
     ]
-    settings = Adaptation(method=method, side="both")
+    settings = Adaptation(method=method, side="both", share=1)
     first, second = (
         vqa_adapt.adapt(
             configure(domains, tmp_path / name), samples, settings, source=source.checkpoint
@@ -93,7 +93,7 @@ def test_the_baseline_is_the_plain_run(domains, tmp_path):
 def test_two_stages_train_the_extractor_and_then_the_rest(
     domains, tmp_path, model, store, side, extractor
 ):
-    settings = Adaptation(method="two-stage", side=side)
+    settings = Adaptation(method="two-stage", side=side, share=1)
     config = configure(domains, tmp_path, model, store)
     vqa_adapt.adapt(config, domains / "dark.jsonl", settings)
     stages = [
