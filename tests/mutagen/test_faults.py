@@ -199,8 +199,21 @@ def test_no_id_leads_out_of_the_folder(job, world, tmp_path):
     assert len({path.name.lower() for path in out.glob("images/*")}) == len(ids)
 
 
-def test_a_damaged_run_is_not_exported(world, tmp_path):
+def test_another_worlds_annotations_are_refused_but_a_recompressed_copy_is_not(world, tmp_path):
+    write_world(tmp_path / "other", images=3, seed=1, size=64)
+    with pytest.raises(ValueError, match="is another picture"):
+        mutate(world, tmp_path / "out", instances=tmp_path / "other" / "instances.json")
+    sample = vqadata.load(world)[0]
+    copy = tmp_path / Path(sample.image).with_suffix(".jpg").name
+    Image.fromarray(files.read_image(sample.image)).save(copy, quality=70)
+    copied = [replace(sample, image=str(copy))]
+    assert mutate(copied, tmp_path / "out", instances=world / "instances.json").mutants
+
+
+def test_an_export_refuses_a_busy_folder_and_a_damaged_run(world, tmp_path):
     mutate(world, tmp_path / "run")
+    with vqadata.claim_folder(tmp_path / "vqa"), pytest.raises(ValueError, match="another run"):
+        export(tmp_path / "run", tmp_path / "vqa", "vqa")
     mutants = tmp_path / "run" / "mutants.jsonl"
     mutants.write_bytes(mutants.read_bytes()[:-30])
     with pytest.raises(ValueError, match=r"mutants\.jsonl"):

@@ -1,4 +1,4 @@
-"""What holds for every mutant, on seeded scrambles of the shapes world's questions and masks."""
+"""What holds for every mutant and paraphrase, on seeded scrambles of questions and masks."""
 
 from random import Random
 
@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from vqa_mutagen import KINDS, Instances, mutate
-from vqadata import normalize_answer
+from vqa_mutagen import KINDS, Instances, mutate, paraphrase_dataset
+from vqadata import load, normalize_answer
 from vqadata.shapes import SHAPES, make_example
 
 WORDS = [
@@ -82,3 +82,17 @@ def test_mutants_are_distinct_repeatable_and_labelled_as_they_say(seed):
                     assert (mutant.pixels != pixels).any()
         assert (pixels == example.pixels).all()
     assert len(kinds) >= len(KINDS) - 2
+
+
+def test_a_paraphrase_keeps_every_id_and_answer_and_counts_each_question_once(tmp_path):
+    random = Random(0)
+    given = [sample for index in range(40) for sample in make_example(index).samples]
+    given = [replace(each, question=scrambled(each.question, random)) for each in given]
+    random.shuffle(given)
+    summary = paraphrase_dataset(given, tmp_path, workers=1)
+    pairs = list(zip(given, load(tmp_path / "samples.jsonl"), strict=True))
+    for before, after in pairs:
+        for field in ("question_id", "image_id", "answers", "program", "parent_id"):
+            assert getattr(before, field) == getattr(after, field)
+    assert 0 < summary.shifted == sum(before.question != after.question for before, after in pairs)
+    assert 0 < summary.unchanged == sum(summary.skips.values()) == len(given) - summary.shifted

@@ -1,8 +1,11 @@
 """Mutants of a whole dataset, written to a folder."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, is_dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import get_args
 
@@ -82,6 +85,8 @@ def mutate_dataset(
             "no sample leads to an image file; give the folder of images (--images), "
             f"or only the kinds {','.join(QUESTION_KINDS)}"
         )
+    if index and files:
+        _check_pictures(files, index, annotation_files)
     copies = index and not set(names) <= set(KINDS) - {"add"}
     job = _Job(mutations, seed, index.donors(files) if index and copies else {}, out / IMAGES)
 
@@ -161,6 +166,21 @@ def _check_samples(samples: list[Sample], index: Instances | None) -> None:
             f"the annotations list none of the data's images, such as {samples[0].image_id!r}"
             f" (file: {samples[0].image or 'none'})"
         )
+
+
+def _check_pictures(files: Mapping[str, Path], index: Instances, sources: Sequence[Path]) -> None:
+    """Two shapes worlds have the same ids, names and sizes; only their pictures tell them apart."""
+    from vqa_mutagen.images.files import look_alike
+
+    for image_id, path in islice(files.items(), 3):
+        if known := index.get(image_id, str(path)):
+            beside = (source.parent / IMAGES / Path(known.file_name).name for source in sources)
+            drawn_on = [each for each in beside if os.path.isfile(each)]  # noqa: PTH113
+            with suppress(Skip):  # an unreadable image is counted later
+                if drawn_on and not any(map(partial(look_alike, path), drawn_on)):
+                    raise ValueError(
+                        f"the annotations belong to {drawn_on[0]}, and {path} is another picture"
+                    )
 
 
 def _licensed(samples: list[Sample], index: Instances, licence: Licence) -> list[Sample]:

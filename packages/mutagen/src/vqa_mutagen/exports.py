@@ -23,10 +23,9 @@ def export(run: PathLike, out: PathLike, format: Format) -> int:
         raise ValueError(f"{run} is not the folder of a finished run of `mutate`")
     vqadata.refuse_overwrite([out], [run, *Path(run).iterdir()])
     samples = [sample for file in files if file.stat().st_size for sample in vqadata.load(file)]
-    if format == "vqa":
-        vqadata.save_vqa(samples, out)
-    elif format == "mutant":
+    if format == "mutant":
         vqadata.save_lxmert(samples, out)
     else:
-        vqadata.save_huggingface(samples, out)
+        with vqadata.claim_folder(out):
+            (vqadata.save_vqa if format == "vqa" else vqadata.save_huggingface)(samples, out)
     return len(samples)

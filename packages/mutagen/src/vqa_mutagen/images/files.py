@@ -52,6 +52,16 @@ def fit(pixels: Pixels, side: int) -> Pixels:
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
 
 
+def look_alike(first: Path, second: Path) -> bool:
+    """Whether two files show one picture, however each was compressed."""
+    if first.samefile(second):
+        return True
+    a, b = (
+        cv2.resize(read_image(f), (16, 16), interpolation=cv2.INTER_AREA) for f in (first, second)
+    )
+    return bool(cv2.absdiff(a, b).mean() < 4)
+
+
 def edited_suffix(source: str | Path | None) -> str:
     """Edits of a JPEG are JPEGs, and all others are PNGs."""
     return ".jpg" if Path(source or "").suffix.lower() in (".jpg", ".jpeg") else ".png"

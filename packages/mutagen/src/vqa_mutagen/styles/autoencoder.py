@@ -38,7 +38,7 @@ def grey(images: Tensor) -> Tensor:
 
 
 class Encoder(nn.Module):
-    """A frozen model such as ResNet, RegNet or ConvNeXt, cut after `stages` stages."""
+    """A frozen model such as ResNet or ConvNeXt, cut after `stages` stages."""
 
     def __init__(self, name: PathLike, stages: int) -> None:
         super().__init__()

@@ -27,7 +27,7 @@ def _waves(random: Generator) -> Floats:
     """Swirling bands, as in a woodcut of water."""
     rows = np.arange(_SIDE, dtype=np.float32)[:, None]
     phase = 0.55 * rows + 13 * _clouds(random, 7) + 1.2 * _clouds(random, 24)
-    return 115 + 25 * _clouds(random, 8) + 55 * np.tanh(2 * np.sin(phase))
+    return np.asarray(115 + 25 * _clouds(random, 8) + 55 * np.tanh(2 * np.sin(phase)))
 
 
 def _brush(random: Generator) -> Floats:

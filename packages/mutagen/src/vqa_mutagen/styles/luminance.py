@@ -30,11 +30,16 @@ def luminance(pixels: Pixels) -> Floats:
 
 
 def relight(pixels: Pixels, change: Floats) -> Pixels:
-    """The pixels with `change` added to their Y, short of an overflow, which would move U and V."""
+    """The pixels with `change` added to their Y, short of an overflow, which would move U and V.
+
+    A change that was worked out at a smaller size is enlarged.
+    """
+    if change.shape != pixels.shape[:2]:
+        change = np.asarray(cv2.resize(change, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC))
     channels = cv2.split(pixels)
     lowest, highest = reduce(cv2.min, channels), reduce(cv2.max, channels)
     amount = np.rint(change).astype(np.int16)
-    amount = np.minimum(np.maximum(amount, -lowest.astype(np.int16)), ~highest)
+    amount = np.minimum(np.maximum(amount, -lowest.astype(np.int16)), 255 - highest)
     wrapped = amount.astype(np.uint8)  # adding it modulo 256 is adding the amount
     return np.asarray(cv2.merge([channel + wrapped for channel in channels]))
 
@@ -43,7 +48,7 @@ def keep_names(pixels: Pixels, change: Floats) -> Floats:
     """A change of Y, less whatever would give an area of `pixels` another colour's name."""
     red, green, blue = cv2.split(pixels // _CELL)
     side = 256 // _CELL
-    cells = (red.astype(np.int32) * side + green) * side + blue
+    cells = np.asarray((red.astype(np.int32) * side + green) * side + blue, np.intp)
     down, up = (room.take(cells) for room in _room())
     mean = cv2.GaussianBlur(change, (0, 0), 5 if is_large(pixels) else 2)
     excess = mean - np.minimum(np.maximum(mean, down), up)

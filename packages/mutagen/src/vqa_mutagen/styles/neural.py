@@ -58,4 +58,4 @@ class Neural:
         images = decoder(features.lerp(adain(features, self._style), alpha))
         if not images.isfinite().all():
             raise ValueError("the decoder's output is not finite; its weights are damaged")
-        return 255 * grey(images.clamp(0, 1))[0, 0, :height, :width].cpu().numpy()
+        return np.asarray(255 * grey(images.clamp(0, 1))[0, 0, :height, :width].cpu().numpy())

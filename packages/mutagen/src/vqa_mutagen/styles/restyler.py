@@ -79,16 +79,12 @@ class Restyler:
 
         The image is a path, a file's bytes, a Pillow image, or such a uint8 array or tensor.
         """
-        import cv2
-
         from vqa_mutagen.images.files import fit
         from vqa_mutagen.styles.luminance import keep_names, luminance, relight
 
         pixels = _decoded(image)
         small = fit(pixels, _WORKING_SIDE)
         change = keep_names(small, self._transfer(small, self.alpha) - luminance(small))
-        if small is not pixels:
-            change = cv2.resize(change, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
         return relight(pixels, change)
 
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import io
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vqa_mutagen.runner import Progress, claim, fingerprint
 from vqa_mutagen.sources import PathLike
-from vqadata import atomic_write
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -56,7 +54,7 @@ def train_decoder(
     import torch
     from torch.utils.data import DataLoader
 
-    from vqa_mutagen.hub import best_device
+    from vqa_mutagen.hub import best_device, save_checkpoint
     from vqa_mutagen.styles.autoencoder import Encoder, new_decoder, save_decoder
     from vqa_mutagen.styles.neural import as_tensor
 
@@ -82,7 +80,7 @@ def train_decoder(
             if not loss.isfinite():
                 raise ValueError(f"the loss is not finite at step {step}; lower the learning rate")
             optimizer.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
             torch.nn.utils.clip_grad_norm_(decoder.parameters(), 1.0)
             optimizer.param_groups[0]["lr"] = learning_rate * min(
                 step / 20, 2 - 2 * (step - 1) / steps, 1
@@ -90,12 +88,7 @@ def train_decoder(
             optimizer.step()
             losses.append(loss.item())
             if step % _STEPS_A_CHECKPOINT == 0:
-                # torch.save would report a full disk as an obscure RuntimeError.
-                torch.save(
-                    (decoder.state_dict(), optimizer.state_dict(), losses), saved := io.BytesIO()
-                )
-                with atomic_write(checkpoint) as temporary:
-                    temporary.write_bytes(saved.getbuffer())
+                save_checkpoint((decoder.state_dict(), optimizer.state_dict(), losses), checkpoint)
             if progress:
                 progress(step, steps)
         save_decoder(decoder, frozen, out / DECODER)
