@@ -5,13 +5,17 @@ python -m benchmarks.restyle_answers [--only colours|network]
 
 import argparse
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.harness import data_folder, print_table
-from vqa_mutagen import STYLES, Restyler
+from vqa_mutagen import STYLES, Instances, Restyler
+from vqa_mutagen.images.colors import name_color
+from vqa_mutagen.images.files import read_image
+from vqa_mutagen.images.masks import Box, rasterise, union
 from vqa_mutagen.styles.luminance import luminance, relight
 from vqa_mutagen.styles.pyramid import Pyramid
 from vqa_mutagen.styles.restyler import style_picture
@@ -84,6 +88,27 @@ def colours() -> Iterator[list[str]]:
         ]
 
 
+def photographs(data: Path) -> Iterator[list[object]]:
+    """COCO objects that have one clear colour, by the namer that the image mutations use."""
+    instances, seen = Instances(data / "coco" / "instances.json"), []
+    for path in sorted((data / "coco" / "images").iterdir()):
+        pixels, known = read_image(path), instances.get(path.stem, str(path))
+        frame = Box(0, 0, *pixels.shape[1::-1])
+        regions = (rasterise(each, frame) for each in (known.objects if known else ()))
+        masks = (union([region], frame) for region in regions if region)
+        judged = [(mask, name_color(pixels[mask])) for mask in masks if mask.sum() >= 1000]
+        if named := [(mask, name) for mask, name in judged if name]:
+            seen.append((pixels, named))
+    for style in ("waves", "starry_night_google", "wave"):
+        restyler, pairs = Restyler(styles()[style]), []
+        for pixels, named in seen:
+            restyled = restyler(pixels)
+            pairs += [(name, name_color(restyled[mask])) for mask, name in named]
+        same = sum(before == after for before, after in pairs)
+        unclear = sum(after is None for _, after in pairs)
+        yield [style, same, unclear, len(pairs) - same - unclear]
+
+
 def network() -> Iterator[list[str]]:
     """A small network is told where each object is, and names its shape, colour and material."""
     import torch
@@ -138,6 +163,8 @@ def main() -> None:
     if only != "network":
         header = ["style", "all colours", "black, grey, white", "all, Y free", "neutral, Y free"]
         print_table(header, colours())
+        if data := data_folder():
+            print_table(["style", "same name", "no clear name", "another name"], photographs(data))
     if only != "colours":
         print_table(
             ["trained on", "tested on", "shape", "colour", "material", "all three"], network()

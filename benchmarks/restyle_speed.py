@@ -12,12 +12,13 @@ from itertools import pairwise
 from pathlib import Path
 
 import cv2
+import numpy as np
 import torch
+from PIL import Image
 
 import vqadata
 from benchmarks.harness import duration, print_table, race, require_data
 from vqa_mutagen import Restyler
-from vqa_mutagen.images.files import read_image
 from vqadata.shapes import write_world
 
 
@@ -48,14 +49,14 @@ def random_vgg(folder: Path, width: int = 64) -> tuple[Path, Path]:
 def in_memory(data: Path, folder: Path) -> Iterator[list[str]]:
     """The default at several sizes, and the paper's networks, whose time needs no real weights."""
     style = data / "images" / "styles" / "wave.jpg"
-    photograph = read_image(min((data / "coco" / "images").iterdir()))
+    photograph = Image.open(min((data / "coco" / "images").iterdir()))
     default = Restyler(style)
     for size in ((96, 96), (640, 480), (4000, 3000)):
-        seconds = race({"": partial(default, cv2.resize(photograph, size))})[""]
+        seconds = race({"": partial(default, np.asarray(photograph.resize(size)))})[""]
         yield ["default", "{}×{}".format(*size), duration(seconds)]
     encoder, decoder = random_vgg(folder)
     neural = Restyler(style, decoder=decoder, encoder=encoder)
-    call = partial(neural, cv2.resize(photograph, (640, 480)))
+    call = partial(neural, np.asarray(photograph.resize((640, 480))))
     yield ["VGG-19", "640×480", duration(race({"": call}, rounds=1, warm_up=False)[""])]
 
 
