@@ -8,6 +8,7 @@ import vqadata
 import vqamodels
 from tests.vqamodels.test_store import tsv_row
 from tests.vqamodels.toy import EXTRACTOR
+from vqamodels.backbones import model_options
 from vqamodels.cli import main
 
 CONFIG = """
@@ -48,6 +49,8 @@ def test_from_images_to_answers(command, toy, tmp_path):
     answers = vqadata.load_results(tmp_path / "r.json")
     arguments = [tmp_path / "run", toy / "0.png", "What color is the patch?"]
     assert command("ask", *arguments, "--extractor", EXTRACTOR)[:2] == (0, answers["00"] + "\n")
+    drawn = command("ask", *arguments, "--trust-code", "--attention", tmp_path / "a.png")
+    assert (drawn[1], (tmp_path / "a.png").exists()) == (answers["00"] + "\n", True)
 
 
 def test_a_tsv_file_needs_a_name(command, tmp_path):
@@ -103,4 +106,8 @@ def test_the_shipped_configs_are_valid():
     assert len(paths) >= 4
     for config in map(vqamodels.load_config, paths):
         assert config.model.name in vqamodels.list_models()
-        assert config.heads.projection == config.heads.type_exposure == config.heads.pairwise == 1
+        model_options(config.model.name, None, config.model.options)
+        if config.heads.projection:
+            assert (
+                config.heads.projection == config.heads.type_exposure == config.heads.pairwise == 1
+            )

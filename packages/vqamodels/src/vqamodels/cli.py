@@ -127,20 +127,26 @@ def ask(
     checkpoint: Annotated[Path, Argument(help="A checkpoint, or a run's folder.")],
     image: Path,
     question: str,
+    attention: Annotated[
+        Path | None,
+        Option(metavar="FILE.png", help="Draw where UpDn, MAC or TbD looked, a panel a step."),
+    ] = None,
     extractor: Annotated[
         str | None, Option(help="The checkpoint's extractor, if it has moved or was imported.")
     ] = None,
     regions: Annotated[int | None, Option(help="That extractor's regions an image.")] = None,
+    stage: Annotated[int | None, Option(min=1, help="That extractor's stage.")] = None,
     name: _Name = None,
     trust_code: _Trust = False,
 ) -> None:
     """Answer one question about an image file."""
     own: Extractor | None = None
     if extractor is not None:
-        own = vqamodels.create_extractor(extractor, regions=regions, name=name)
-    print(
-        printable(vqamodels.ask(checkpoint, image, question, extractor=own, trust_code=trust_code))
+        own = vqamodels.create_extractor(extractor, regions=regions, stage=stage, name=name)
+    answer = vqamodels.ask(
+        checkpoint, image, question, extractor=own, trust_code=trust_code, attention=attention
     )
+    print(printable(answer))
 
 
 def main() -> None:

@@ -8,10 +8,9 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 from tokenizers import Tokenizer
-from torch import Tensor
 
-from vqadata.files import PathLike
-from vqamodels.backbones.base import Backbone
+from vqadata.files import PathLike, refuse_overwrite
+from vqamodels.backbones.base import Backbone, Features
 from vqamodels.checkpoint import checkpoint_file, load_checkpoint, load_weights, section
 from vqamodels.devices import default_device
 from vqamodels.encoding import EncodedSamples, HostInputs
@@ -19,16 +18,21 @@ from vqamodels.features.extractors import Extractor, create_extractor, open_imag
 from vqamodels.features.store import Regions, storable
 from vqamodels.heads.mutant import TypeExposure
 from vqamodels.plugins import require_trust
+from vqamodels.prediction.attention import Attention
 from vqamodels.text import encode_questions
 
 _BATCH_SIZE = 256
 
 
 @torch.no_grad()
-def _logits(backbone: Backbone, exposure: TypeExposure | None, batch: HostInputs) -> Tensor:
-    fused = backbone.forward_features(batch.to(next(backbone.parameters()).device)).fused
-    logits = backbone.forward_head(fused)
-    return logits if exposure is None else exposure(fused, logits)[0]
+def _classify(
+    backbone: Backbone, exposure: TypeExposure | None, batch: HostInputs
+) -> tuple[list[int], Features]:
+    features = backbone.forward_features(batch.to(next(backbone.parameters()).device))
+    logits = backbone.forward_head(features.fused)
+    if exposure is not None:
+        logits = exposure(features.fused, logits)[0]
+    return logits.argmax(1).tolist(), features
 
 
 def choose_answers(
@@ -41,7 +45,7 @@ def choose_answers(
     classes: list[int] = []
     for start in range(0, len(rows), _BATCH_SIZE):
         batch = samples.read(rows[start : start + _BATCH_SIZE])
-        classes += _logits(backbone, exposure, batch).argmax(1).tolist()
+        classes += _classify(backbone, exposure, batch)[0]
     return classes
 
 
@@ -94,13 +98,33 @@ class TrainedModel:
 
     def answer_all(self, image: Image.Image | PathLike, questions: Sequence[str]) -> list[str]:
         """Answers to several questions about one image, whose features are extracted once."""
-        picture = image.convert("RGB") if isinstance(image, Image.Image) else open_image(image)
-        regions = storable(*self.extractor([picture])[0])
-        rows = [0] * len(questions)
-        repeated = Regions(regions.features[rows], regions.boxes[rows], regions.mask[rows])
-        batch = HostInputs(encode_questions(self.tokenizer, questions), repeated)
-        classes = _logits(self.backbone, self.exposure, batch).argmax(1).tolist()
+        classes, _ = _classify(self.backbone, self.exposure, self._batch(_rgb(image), questions))
         return [self.labels[answer] for answer in classes]
+
+    def attend(self, image: Image.Image | PathLike, question: str) -> Attention:
+        """The answer, and where the model looked. UpDn, MAC and TbD can tell."""
+        picture = _rgb(image)
+        batch = self._batch(picture, [_worded(question)])
+        (answer,), features = _classify(self.backbone, self.exposure, batch)
+        if features.attention is None:
+            raise ValueError(
+                f"{self.description.model} has no attention to draw; updn, mac and tbd have"
+            )
+        weights = features.attention[0].float().cpu().numpy()
+        boxes = batch.regions.boxes if features.boxes is None else features.boxes.cpu().numpy()
+        return Attention(self.labels[answer], picture, weights, boxes[0])
+
+    def _batch(self, picture: Image.Image, questions: Sequence[str]) -> HostInputs:
+        regions = storable(*self.extractor([picture])[0])
+        tokens, rows = (
+            encode_questions(self.tokenizer, questions),
+            np.zeros(len(questions), np.int64),
+        )
+        if self.backbone.shares_images:
+            return HostInputs(tokens, regions, images=rows)
+        return HostInputs(
+            tokens, Regions(regions.features[rows], regions.boxes[rows], regions.mask[rows])
+        )
 
     def answer_stored(self, samples: EncodedSamples, rows: NDArray[np.int64]) -> list[str]:
         """Answers to samples whose features are in a store."""
@@ -114,8 +138,28 @@ def ask(
     *,
     extractor: Extractor | None = None,
     trust_code: bool = False,
+    attention: PathLike | None = None,
 ) -> str:
-    """One answer from a raw image. For many, keep a `TrainedModel`."""
+    """One answer from a raw image. For many, keep a `TrainedModel`.
+
+    `attention` names a picture to write, which shows where the model looked at each step.
+    """
+    question = _worded(question)
+    model = TrainedModel(checkpoint, extractor=extractor, trust_code=trust_code)
+    if attention is None:
+        return model(image, question)
+    source = getattr(image, "filename", None) if isinstance(image, Image.Image) else image
+    refuse_overwrite([attention], [model.path, source or None])
+    attended = model.attend(image, question)
+    attended.save(attention)
+    return attended.answer
+
+
+def _rgb(image: Image.Image | PathLike) -> Image.Image:
+    return image.convert("RGB") if isinstance(image, Image.Image) else open_image(image)
+
+
+def _worded(question: str) -> str:
     if not question.strip():
         raise ValueError("the question is empty")
-    return TrainedModel(checkpoint, extractor=extractor, trust_code=trust_code)(image, question)
+    return question
