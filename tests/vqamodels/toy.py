@@ -11,6 +11,10 @@ COLORS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255)}
 WORDS = [*COLORS, "cyan", "yes", "no", "color", "unknown", "what", "patch"]
 SMALL = {
     "updn": {"width": 16, "word_dim": 8, "dropout": 0.0},
+    "mac": {"width": 16, "word_dim": 8, "steps": 2, "stem_kernel": 1, "head_width": 16},
+    "relnet": {"width": 8, "word_dim": 8, "question_width": 8, "head_width": 16},
+    "tbd": {"width": 4, "projection": 4, "hidden": 8, "parser_width": 8, "word_dim": 8},
+    "nscl": {"width": 8, "concept_dim": 4, "parser_width": 8, "word_dim": 8},
     "question_only": {"width": 16, "word_dim": 8},
     "lxmert": {
         "width": 16,

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-_CHUNK = 2**17  # activations of one layer
+_CHUNK = 2**19  # activations of one layer
 _HAS_ONEDNN = (
     torch.backends.mkldnn.is_available()
     and torch.backends.cpu.get_cpu_capability().startswith("AVX")
@@ -41,10 +41,9 @@ def sum_over_pairs(
 
 
 def _linear_relu(rows: Tensor, layer: nn.Module) -> Tensor:
-    fused = _HAS_ONEDNN and rows.is_cpu and rows.dtype == torch.float32
-    output: Tensor = (
-        _LinearRelu.apply(rows, layer.weight, layer.bias) if fused else layer(rows).relu_()
-    )
+    if not (_HAS_ONEDNN and rows.is_cpu and rows.dtype == torch.float32):
+        return torch.relu_(layer(rows))
+    output: Tensor = _LinearRelu.apply(rows, layer.weight, layer.bias)  # type: ignore[no-untyped-call]
     return output
 
 
@@ -66,4 +65,6 @@ class _LinearRelu(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         rows, weight, output = ctx.saved_tensors
         gradient = torch.ops.aten.threshold_backward(gradient, output, 0)
+        if torch.is_grad_enabled():  # for a second derivative, which oneDNN's calls lack
+            return gradient @ weight, gradient.T @ rows, gradient.sum(0)
         return _product(gradient, weight.T), _product(gradient.T, rows.T), gradient.sum(0)
