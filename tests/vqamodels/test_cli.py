@@ -102,7 +102,8 @@ def test_config_mistakes_name_the_file_and_the_key(tmp_path, more, message):
 
 
 def test_the_shipped_configs_are_valid():
-    paths = sorted((Path(__file__).parents[2] / "configs").glob("*.toml"))
+    found = (Path(__file__).parents[2] / "configs").glob("*.toml")
+    paths = [path for path in found if "study" not in path.name]  # those are vqa-adapt's
     assert len(paths) >= 4
     for config in map(vqamodels.load_config, paths):
         assert config.model.name in vqamodels.list_models()
