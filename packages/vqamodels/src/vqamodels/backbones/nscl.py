@@ -116,7 +116,8 @@ class Nscl(Backbone):
         return features
 
     def forward_features(self, inputs: Inputs) -> Features:
-        parsed, visual = self.parser(inputs), self.forward_visual(inputs)
+        parsed = self.parser(inputs.tokens, inputs.token_mask, inputs.programs)
+        visual = self.forward_visual(inputs)
         logits = self.executor(self._scenes(visual, inputs), parsed.programs, inputs.images)
         return Features(logits, parsed.question, visual, losses=parsed.losses)
 

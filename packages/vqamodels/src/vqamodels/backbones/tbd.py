@@ -28,6 +28,7 @@ from vqamodels.programs.vocabulary import (
 
 _POOLED_SIDE = 7  # a 2×2 maximum, on the paper's 14×14 grid
 _RELATE_DILATIONS = (1, 2, 4, 8, 1)
+_RESTING_ATTENTION = 0.1
 
 
 def _convolutions(
@@ -60,8 +61,7 @@ class Attend(Query):
 
     def __init__(self, width: int, kernel: int, dilations: Sequence[int] = (1, 1)) -> None:
         super().__init__(width, kernel, dilations)
-        score = nn.Conv2d(width, 1, 1)
-        self.layers.append(score).append(nn.Sigmoid())
+        self.layers.append(nn.Conv2d(width, 1, 1)).append(nn.Sigmoid())
 
 
 class Same(nn.Module):
@@ -117,12 +117,22 @@ def _module(token: Token, width: int, kernel: int) -> nn.Module:
     return Compare(width, kernel, len(token.signature.inputs))
 
 
+def density(attention: Tensor) -> Tensor:
+    """The cross-entropy of a low resting level and the attention, summed for each question.
+
+    The paper takes the plain sum, under which a module that has saturated at 0 or 1 stays there.
+    """
+    values = attention[attention > 0].float()
+    on, off = (values + 1e-7).log(), (1 - values + 1e-7).log()
+    return -off.lerp(on, _RESTING_ATTENTION).sum() / len(attention)
+
+
 class Tbd(Backbone):
     """A network of small modules, put together for each question as its program says.
 
-    The classifier's `pooling` is the paper's "max", which keeps a coarse grid, or "sum", which
-    keeps no places and so learns to count from far fewer questions. `sparsity` weighs the sum of a
-    question's attention in the loss.
+    `kernel` is the size of every convolution but those of `relate`. The classifier's `pooling` is
+    the paper's "grid" of maxima, or "global": half of its channels summed over the image, which can
+    count, and half at their maximum. `sparsity` weighs the loss that keeps the attention low.
     """
 
     shares_images = True
@@ -136,7 +146,7 @@ class Tbd(Backbone):
         width: Size = 128,
         kernel: Literal[1, 3] = 3,
         projection: Size = 512,
-        pooling: Literal["max", "sum"] = "max",
+        pooling: Literal["grid", "global"] = "grid",
         hidden: Size = 1024,
         sparsity: Annotated[float, Meta(ge=0)] = 3.2e-5,  # 2.5e-7 on the sum over a batch of 128
         parser_width: Size = 256,
@@ -152,7 +162,7 @@ class Tbd(Backbone):
         self.stem = _convolutions(feature_dim, width, kernel)
         self.functions = nn.ModuleList(_module(token, width, kernel) for token in vocabulary.tokens)
         self.projection = nn.Conv2d(width, projection, 1)
-        self.hidden = nn.Linear(projection * (_POOLED_SIDE**2 if pooling == "max" else 1), hidden)
+        self.hidden = nn.Linear(projection * (_POOLED_SIDE**2 if pooling == "grid" else 1), hidden)
         self.classifier = nn.Linear(hidden, num_answers)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -163,18 +173,23 @@ class Tbd(Backbone):
     def encode_programs(self, samples: Sequence[Sample]) -> NDArray[np.int32]:
         return self.vocabulary.encode(samples)
 
+    def forward_visual(self, inputs: Inputs) -> Tensor:
+        grid: Tensor = self.stem(as_grid(inputs))
+        return grid.flatten(2).mT
+
     def forward_features(self, inputs: Inputs) -> Features:
-        parsed, grid = self.parser(inputs), self.stem(as_grid(inputs))
+        parsed = self.parser(inputs.tokens, inputs.token_mask, inputs.programs)
+        grid = self.stem(as_grid(inputs))
         schedule = Schedule(self.vocabulary, parsed.programs, inputs.images, by_literal=True)
         encodings, attention = self._run(schedule, grid)
-        losses = parsed.losses | {"sparsity": self.sparsity * attention.sum() / len(attention)}
+        losses = parsed.losses | {"sparsity": self.sparsity * density(attention)}
         visual = grid.flatten(2).mT
         return Features(self.fuse(encodings), parsed.question, visual, attention, losses=losses)
 
     def fuse(self, encodings: Tensor) -> Tensor:
         """The classifier's hidden layer, from each program's last encoding (B, width, H, W)."""
         projected = self.projection(encodings).relu_()
-        if self.pooling == "max":
+        if self.pooling == "grid":
             pooled = F.adaptive_max_pool2d(projected, _POOLED_SIDE)
         else:
             sums, peaks = projected.chunk(2, 1)

@@ -72,7 +72,7 @@ class Executor(nn.Module):
         self.log_sharpness = nn.Parameter(torch.zeros(4))
 
     def forward(self, scenes: Scenes, programs: Tensor, images: Tensor | None = None) -> Tensor:
-        """The log-probabilities (B, answers) of programs (B, L), each run on its one of `images`."""
+        """The log-probabilities (B, answers) of programs (B, L), run on their `images` (B,)."""
         schedule = Schedule(self.vocabulary, programs, images, by_literal=False)
         sharpness = (4 * self.log_sharpness).exp()  # the factor lets it keep up with the rest
         values = schedule.run(partial(self._apply_function, scenes, sharpness))

@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vqamodels.backbones.base import Inputs
 from vqamodels.backbones.layers import WordsInContext, masked_softmax
 from vqamodels.programs.vocabulary import ANSWER, MAX_STEPS, ProgramVocabulary, Token
 
@@ -76,31 +75,23 @@ class Parser(nn.Module):
             for kind in kinds
         }
 
-    def forward(self, inputs: Inputs) -> Parsed:
-        tokens, mask, given = inputs.tokens, inputs.token_mask, inputs.programs
+    def forward(self, tokens: Tensor, mask: Tensor, given: Tensor | None = None) -> Parsed:
+        """`given` (B, L) holds the known programs, and rows of -1 where there are none."""
         if given is None:
             words, question = self.encoder(tokens, mask)
             return Parsed(self._write(words, mask, question), question, {})
         programs = F.pad(given, (0, MAX_STEPS - given.shape[1]), value=-1)
-        if (missing := programs[:, 0] < 0).any():
+        targets = programs[:, : max(1, int((given >= 0).any(0).sum()))].clone()
+        if (missing := targets[:, 0] < 0).any():
             with torch.no_grad():
-                words, question = self.encoder(tokens[missing], mask[missing])
-            written = self._write(words, mask[missing], question)
-        else:
-            written = programs[:0]
-        targets = programs[:, : max(1, int((given >= 0).any(0).sum()))]
+                programs[missing] = self(tokens[missing], mask[missing]).programs
         if self.training:
             tokens, mask = _garble(tokens, mask, self.word_dropout)
         words, question = self.encoder(tokens, mask)
         previous = F.pad(targets[:, :-1] + 1, (1, 0))
-        logits, _ = self._next(previous, self._first_state(question), words, mask)
+        logits, _ = self._next(previous, (question[None], question[None]), words, mask)
         loss = F.cross_entropy(logits.float().mT, targets, ignore_index=-1, reduction="sum")
-        programs = programs.index_put((missing,), written)
         return Parsed(programs, question, {"parser": loss / len(targets)})
-
-    @staticmethod
-    def _first_state(question: Tensor) -> tuple[Tensor, Tensor]:
-        return question.unsqueeze(0), question.unsqueeze(0)
 
     def _next(
         self, previous: Tensor, state: tuple[Tensor, Tensor], words: Tensor, mask: Tensor
@@ -115,7 +106,7 @@ class Parser(nn.Module):
         """Takes the likeliest token that is of the kind needed and leaves room to finish."""
         programs = torch.full((len(words), MAX_STEPS), -1)
         needed = {row: [ANSWER] for row in range(len(words))}
-        previous, state = torch.zeros_like(programs[:, :1]), self._first_state(question)
+        previous, state = torch.zeros_like(programs[:, :1]), (question[None], question[None])
         for place in range(MAX_STEPS):
             if not (rows := list(needed)):
                 break

@@ -78,7 +78,7 @@ CLEVR_FUNCTIONS = tuple(
 def _token(function: str, literals: Sequence[str]) -> Token:
     if function not in SIGNATURES:
         raise ValueError(f"{function!r} is not one of CLEVR's functions")
-    if len(literals) != SIGNATURES[function].takes_literal:
+    if [type(literal) for literal in literals] != [str] * SIGNATURES[function].takes_literal:
         raise ValueError(f"{function} cannot take the values {list(literals)}")
     return Token(function, *literals)
 
