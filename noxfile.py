@@ -1,26 +1,43 @@
 """Each package is built from its sdist and tested with only its declared dependencies."""
 
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import nox
 
+# The longest come first, so that `--parallel 2` keeps both cores busy to the end.
 nox.options.sessions = [
     "lint",
-    "domaingap",
-    "vqadata",
-    "mutagen",
+    "installs",
+    "docs",
     "vqamodels",
-    "cuda_on_host",
-    "pipeline",
+    "domaingap",
+    "mutagen",
+    "adapt",
     "types",
+    "pipeline",
+    "vqadata",
+    "cuda_on_host",
 ]
+nox.options.allow_parallel = True
+# pip compiles nothing here, so without bytecode every process would compile torch again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 ROOT = Path(__file__).parent
+DIST = ROOT / ".nox" / "dist"
 PACKAGES = sorted(path.parent.name for path in ROOT.glob("packages/*/pyproject.toml"))
-EXTRAS = {"domaingap": "[embed,parquet]", "vqadata": "[parquet]", "mutagen": "[lama,parquet]"}
-# Each takes minutes. The training study takes much longer, and runs only when it is named.
+EXTRAS = {
+    "adapt": "[vqa]",
+    "domaingap": "[embed,parquet]",
+    "mutagen": "[lama,neural,parquet]",
+    "vqadata": "[parquet]",
+}
+OLDEST_TORCH = "2.6"
+# Each takes minutes. The training studies take much longer, and run only when they are named.
 BENCHMARKS = [
+    "every_feature",
     "mmd_tables",
     "mmd_statistics",
     "mmd_accuracy",
@@ -32,36 +49,46 @@ BENCHMARKS = [
     "mutate_text",
     "mutate_images",
     "mutate_labels",
+    "restyle_speed",
+    "restyle_answers",
+    "restyle_gap",
+    "paraphrase_speed",
     "training_cost",
     "paper_configs",
+    "adaptation_cost",
+    "office_caltech",
 ]
-
-_wheels: dict[str, Path] = {}
 
 
 def install(session: nox.Session, *requirements: str) -> None:
     session.install("--no-compile", "--constraint", "constraints.txt", *requirements)
 
 
-def wheel(session: nox.Session, package: str) -> Path:
-    """Built once a run. Warnings and CUDA register spills fail the build."""
-    if package not in _wheels:
-        out = ROOT / ".nox" / "dist" / package
-        shutil.rmtree(out, ignore_errors=True)
-        install(session, "build")
-        command = ["python", "-m", "build", "--outdir", out, f"packages/{package}"]
-        session.run(*command, env={"SKBUILD_CMAKE_DEFINE": "TILES_STRICT=ON"}, silent=True)
-        _wheels[package] = next(out.glob("*.whl"))
-    return _wheels[package]
+def built(*packages: str) -> list[str]:
+    """The sessions that build these packages."""
+    return [f"wheel({package})" for package in packages]
 
 
-def with_extras(session: nox.Session, *packages: str) -> list[str]:
-    return [f"{wheel(session, package)}{EXTRAS.get(package, '')}" for package in packages]
+def wheels(*packages: str) -> list[str]:
+    return [str(next((DIST / package).glob("*.whl"))) for package in packages]
 
 
-def test(session: nox.Session, folder: str, *options: str) -> None:
-    install(session, "pytest")
-    session.run("pytest", "-q", f"tests/{folder}", *options, *session.posargs)
+def with_extras(*packages: str) -> list[str]:
+    return [wheels(package)[0] + EXTRAS.get(package, "") for package in packages]
+
+
+def test(session: nox.Session, *arguments: str) -> None:
+    session.run("pytest", "-q", *arguments, *session.posargs)
+
+
+@nox.session
+@nox.parametrize("package", PACKAGES, ids=PACKAGES)
+def wheel(session: nox.Session, package: str) -> None:
+    """An sdist, and a wheel from it. Warnings and CUDA register spills fail the build."""
+    shutil.rmtree(DIST / package, ignore_errors=True)
+    install(session, "build")
+    command = ["python", "-m", "build", "--outdir", DIST / package, f"packages/{package}"]
+    session.run(*command, env={"SKBUILD_CMAKE_DEFINE": "TILES_STRICT=ON"}, silent=True)
 
 
 @nox.session
@@ -79,54 +106,92 @@ def lint(session: nox.Session) -> None:
     session.run("clang-format", "--dry-run", "--Werror", *sources, log=False)
 
 
-@nox.session
+@nox.session(requires=built(*PACKAGES))
 def types(session: nox.Session) -> None:
     """Strict mypy on every package's source."""
-    install(session, "mypy", *with_extras(session, *PACKAGES))
+    install(session, "mypy", *with_extras(*PACKAGES))
     session.run("mypy", *(f"packages/{package}/src" for package in PACKAGES))
 
 
-@nox.session
+@nox.session(requires=built("domaingap"))
 def domaingap(session: nox.Session) -> None:
     """Alone, without torch; then with its extras."""
-    install(session, str(wheel(session, "domaingap")))
-    test(session, "domaingap")
-    install(session, *with_extras(session, "domaingap"))
-    test(session, "domaingap", "--ignore=tests/domaingap/test_two_sample.py")  # needs no extra
+    install(session, "pytest", *wheels("domaingap"))
+    test(session, "tests/domaingap")
+    install(session, *with_extras("domaingap"))
+    test(session, "tests/domaingap", "--ignore=tests/domaingap/test_two_sample.py")  # needs none
 
 
-@nox.session
+@nox.session(requires=built("vqadata"))
 def vqadata(session: nox.Session) -> None:
     """Alone."""
-    install(session, *with_extras(session, "vqadata"))
-    test(session, "vqadata")
+    install(session, "pytest", *with_extras("vqadata"))
+    test(session, "tests/vqadata")
 
 
-@nox.session
+@nox.session(requires=built("vqadata", "mutagen"))
 def mutagen(session: nox.Session) -> None:
     """With vqadata. The tests make a small inpainting model with onnx."""
-    install(session, str(wheel(session, "vqadata")), *with_extras(session, "mutagen"), "onnx")
-    test(session, "mutagen")
+    install(session, "pytest", "onnx", *wheels("vqadata"), *with_extras("mutagen"))
+    test(session, "tests/mutagen")
 
 
-@nox.session
+@nox.session(requires=built("vqadata", "vqamodels"))
 def vqamodels(session: nox.Session) -> None:
     """With vqadata."""
-    install(session, str(wheel(session, "vqadata")), *with_extras(session, "vqamodels"))
-    test(session, "vqamodels")
+    install(session, "pytest", *wheels("vqadata"), *with_extras("vqamodels"))
+    test(session, "tests/vqamodels")
 
 
-@nox.session
+@nox.session(requires=built("domaingap", "vqadata", "vqamodels", "adapt"))
+def adapt(session: nox.Session) -> None:
+    """The losses with only torch and domaingap; then the VQA side, with the extra [vqa]."""
+    install(session, "pytest", *wheels("domaingap", "adapt"))
+    test(session, "tests/adapt")
+    install(session, *wheels("vqadata", "vqamodels"), *with_extras("adapt"))
+    test(session, "tests/adapt/vqa")
+
+
+@nox.session(requires=built(*PACKAGES))
 def pipeline(session: nox.Session) -> None:
     """All the packages together."""
-    install(session, *with_extras(session, *PACKAGES))
-    test(session, "pipeline")
+    install(session, "pytest", *with_extras(*PACKAGES))
+    test(session, "tests/pipeline")
+
+
+@nox.session(requires=built(*PACKAGES))
+def docs(session: nox.Session) -> None:
+    """The examples and links of the READMEs and docs/; of one page, `nox -s docs -- -k scoring`."""
+    install(session, "pytest", "markdown-it-py", *with_extras(*PACKAGES))
+    test(session, "tests/docs")
+
+
+@nox.session(requires=built(*PACKAGES))
+def installs(session: nox.Session) -> None:
+    """The READMEs' install commands, outside the checkout, from wheels and from a git URL."""
+    install(session, "pytest")
+    session.env["ROBUST_VQA_WHEELS"] = str(DIST)
+    test(session, "tests/installs")
+
+
+@nox.session(requires=built(*PACKAGES), venv_backend="micromamba|mamba|conda")
+def oldest_torch(session: nox.Session) -> None:
+    """The same wheels with the oldest torch they allow: conda-forge's CPU build, of 300 MB."""
+    python = f"python={sys.version_info.major}.{sys.version_info.minor}"
+    session.conda_install(python, "pip", f"pytorch-cpu={OLDEST_TORCH}", channel="conda-forge")
+    pins = (ROOT / "constraints.txt").read_text().splitlines()
+    constraints = Path(session.create_tmp(), "constraints.txt")
+    constraints.write_text("\n".join(pin for pin in pins if not pin.startswith("torch==")))
+    requirements = "pytest", "onnx", f"torch=={OLDEST_TORCH}.*", *with_extras(*PACKAGES)
+    session.install("--no-compile", "--constraint", str(constraints), *requirements)
+    test(session, *(f"tests/{package}" for package in PACKAGES if package != "vqadata"))
 
 
 @nox.session
 def cuda_on_host(session: nox.Session) -> None:
     """The CUDA sources on the host, under AddressSanitizer."""
-    test(session, "cuda")
+    install(session, "pytest")
+    test(session, "tests/cuda")
 
 
 @nox.session(python=False)
@@ -144,11 +209,11 @@ def demo(session: nox.Session) -> None:
     session.run("domaingap", *examples, "--html", "out/gap-report.html")
 
 
-@nox.session
+@nox.session(requires=built(*PACKAGES), allow_parallel=False)
 def bench(session: nox.Session) -> None:
     """Every benchmark, or one with its arguments: `nox -s bench -- mmd_tables pair`."""
-    peers = "geomloss", "matplotlib", "scikit-learn", "scipy"
-    install(session, *with_extras(session, *PACKAGES), *peers)
+    peers = "geomloss", "pandas", "scikit-learn", "scipy", "skada", "skorch"
+    install(session, *with_extras(*PACKAGES), *peers)
     install(session, "--no-deps", "torchdrift")  # its MMD needs only torch
     for name, *arguments in [session.posargs] if session.posargs else [[n] for n in BENCHMARKS]:
         session.run("python", "-m", f"benchmarks.{name}", *arguments)

@@ -14,7 +14,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: |
           for package in domaingap vqamodels; do pipx run build --sdist --outdir dist "packages/$package"; done
-          for package in vqadata mutagen; do pipx run build --outdir dist "packages/$package"; done
+          for package in vqadata mutagen adapt; do pipx run build --outdir dist "packages/$package"; done
       - uses: actions/upload-artifact@v4
         with:
           name: dist-sources

@@ -14,7 +14,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        session: [lint, types, domaingap, vqadata, mutagen, vqamodels, pipeline, cuda_on_host]
+        session:
+          [lint, types, domaingap, vqadata, mutagen, vqamodels, adapt, pipeline, docs, installs, cuda_on_host]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -23,6 +24,15 @@ jobs:
       - run: ./nox -s ${{ matrix.session }}
         env:
           PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+
+  oldest-torch:
+    runs-on: ubuntu-latest  # which has conda
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: ./nox -s oldest_torch
 
   # Set the repository variable GPU_RUNNER to the label of a runner with a GPU and the CUDA toolkit.
   # Pull requests never run on it.
@@ -34,6 +44,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: ./nox -s domaingap vqamodels
+      - run: ./nox -s domaingap vqamodels adapt
       - run: python -m pip install -c constraints.txt torch numpy pytest pybind11 scikit-build-core cmake ninja
       - run: ./nox -s gpu
