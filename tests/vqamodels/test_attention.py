@@ -33,7 +33,7 @@ def test_attention_on_pixels_is_over_the_stems_cells(toy, tmp_path):
     model = TrainedModel(train(config).checkpoint)
     attended = model.attend(Image.new("L", (900, 1)), QUESTION)
     assert attended.weights.shape == (2, 4)
-    assert attended.boxes[1].tolist() == [0.5, 0, 1, 0.5]
+    assert attended.boxes[1].tolist() == [0.3125, 0, 0.8125, 0.3125]  # about the pixel (4, 0)
     assert attended.draw().width > 3 * 320
     questions = [QUESTION, "Is it red?"]
     assert model.answer_all(toy / "0.png", questions) == [

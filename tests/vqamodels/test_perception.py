@@ -9,10 +9,13 @@ from safetensors.torch import load_file
 
 import vqadata
 import vqamodels
-from tests.vqamodels.toy import SMALL, configure
+from tests.vqamodels.toy import ALL_HEADS, SMALL, configure
+from vqamodels.encoding import EncodedSamples
 from vqamodels.training.sampler import PairSampler
+from vqamodels.training.setup import set_up
 from vqamodels.training.trainer import Trainer
 
+OWN = "tests.vqamodels.own_backbone:BagOfWords"
 STEM = vqamodels.Stem(channels=[6, 6], strides=[2, 2])
 
 
@@ -74,6 +77,25 @@ def test_training_continues_from_a_checkpoint_around_its_frozen_parts(toy, tmp_p
         assert torch.equal(weight, after[name]) or not name.startswith("backbone.front.")
         torch.testing.assert_close(weight, after[name], atol=2e-3, rtol=0)
     assert not all(torch.equal(weight, after[name]) for name, weight in before.items())
+
+
+@pytest.mark.parametrize("name", ["updn", "lxmert", OWN])
+def test_a_start_gains_words_and_an_adapter_and_still_answers_alike(toy, tmp_path, name):
+    first = configure(toy, tmp_path / "first", name, heads=ALL_HEADS)
+    start = vqamodels.train(first).checkpoint
+    model = replace(first.model, start=str(start), adapter=True)
+    asked = [replace(s, question=f"Kindly, {s.question}") for s in vqadata.load(toy / "val.jsonl")]
+    setup = set_up(replace(first, model=model), target=vqamodels.Target(asked))
+    old = vqamodels.TrainedModel(start, trust_code=True)
+    assert old.tokenizer.token_to_id("kindly") is None
+    assert setup.train.tokenizer.token_to_id("kindly") in setup.target.inputs.tokens
+    rows, before = np.arange(4), EncodedSamples(asked, old.tokenizer, setup.train.inputs.store)
+    torch.testing.assert_close(
+        setup.objective.backbone.eval()(setup.target.read(rows).to("cpu")),
+        old.backbone.cpu()(before.read(rows).to("cpu")),
+    )
+    heads = setup.objective.mutant.exposure.state_dict()
+    torch.testing.assert_close(heads, old.exposure.cpu().state_dict())
 
 
 @pytest.mark.parametrize(

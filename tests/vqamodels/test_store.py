@@ -118,6 +118,29 @@ def test_a_damaged_row_is_named_and_the_import_resumes(tmp_path, damage, cause):
     assert (FeatureStore(out).find([id_key("1"), id_key("7")]) >= 0).all()
 
 
+def test_an_id_that_two_datasets_share_never_gives_the_others_features(tmp_path):
+    for name, count in (("a", 1), ("copy", 1), ("b", 2)):
+        fill(tmp_path / name, {id_key("7"): count, id_key(name): 3})
+    shared, own = ([Sample("q", image_id, "What?", [])] for image_id in ("7", "b"))
+    assert len(FeatureStore(tmp_path / "a", tmp_path / "copy").locate(shared)) == 1
+    store = FeatureStore(tmp_path / "a", tmp_path / "b")
+    assert len(store.locate(own)) == 1
+    with pytest.raises(ValueError, match="different features for the image id '7'"):
+        store.locate(shared)
+    (tmp_path / "f.tsv").write_text(tsv_row("7"))
+    with pytest.raises(ValueError, match="has other features for this id"):
+        import_tsv(tmp_path / "f.tsv", tmp_path / "a", name="mine")
+
+
+def test_two_runs_fill_one_store_unless_their_extractors_differ(tmp_path):
+    writers = [StoreWriter(tmp_path, i) for i in (INFO, INFO, ExtractorInfo("theirs", "custom"))]
+    for key, writer in zip("abc", writers, strict=True):
+        writer.add(key, FEATURES, BOXES)
+    with pytest.raises(ValueError, match="cannot be mixed"), writers[2], writers[1], writers[0]:
+        pass
+    assert FeatureStore(tmp_path).keys.tolist() == [b"a", b"b"]
+
+
 def test_an_image_without_features_is_named(toy):
     with pytest.raises(ValueError, match="1 of 1 images have no features, first 'new'"):
         FeatureStore(toy / "features").locate([Sample("q", "new", "What?", [])])

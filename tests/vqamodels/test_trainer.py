@@ -149,6 +149,16 @@ def test_another_run_never_overwrites_a_folder(toy, tmp_path):
     assert (out / "best.safetensors").read_bytes() == before
 
 
+def test_a_run_of_an_earlier_release_resumes_only_with_the_later_keys_defaults(toy, tmp_path):
+    result = vqamodels.train(configure(toy, tmp_path))
+    description, tensors = checkpoint.load_checkpoint(tmp_path / "last.safetensors")
+    del description.config["training"]["answer_loss"]
+    checkpoint.save_checkpoint(tmp_path / "last.safetensors", description, tensors)
+    assert vqamodels.train(configure(toy, tmp_path)) == result
+    with pytest.raises(ValueError, match=r"differs in training\.answer_loss"):
+        vqamodels.train(configure(toy, tmp_path, training={"answer_loss": "softmax"}))
+
+
 def test_two_runs_never_share_a_folder(toy, tmp_path):
     with vqadata.claim_folder(tmp_path), pytest.raises(ValueError, match="another run is writing"):
         vqamodels.train(configure(toy, tmp_path))

@@ -2,8 +2,10 @@
 
 import os
 import tomllib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, field
@@ -14,6 +16,7 @@ from vqadata.files import PathLike
 Count = Annotated[int, Meta(ge=1)]
 Weight = Annotated[float, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0)]
+T = TypeVar("T")
 
 
 class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -113,12 +116,34 @@ class Config(_Section, frozen=True):
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
 
 
-def parse_config(table: dict[str, Any]) -> Config:
-    """A config from nested dictionaries. Unknown keys and wrong types raise ValueError."""
+def parse_table(table: dict[str, Any], kind: type[T]) -> T:
+    """Nested dictionaries as a struct. Unknown keys and wrong types raise ValueError."""
     try:
-        return msgspec.convert(table, Config)
+        return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
         raise ValueError(str(error).replace("`$.", "`")) from None
+
+
+def read_toml(path: PathLike, parse: Callable[[dict[str, Any]], T]) -> T:
+    """What `parse` makes of a TOML file. Any ValueError names the file."""
+    try:
+        return parse(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+    except RecursionError:
+        raise ValueError(f"{path}: the TOML is nested too deeply") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{path}: not UTF-8 text; a config is a TOML file") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def place_path(folder: Path, name: str) -> str:
+    """A config's path, which is relative to its folder."""
+    return os.path.normpath(folder / Path(name).expanduser())
+
+
+def parse_config(table: dict[str, Any]) -> Config:
+    """A config from nested dictionaries. Unknown keys and wrong types raise ValueError."""
+    return parse_table(table, Config)
 
 
 def load_config(path: PathLike, overrides: dict[str, Any] | None = None) -> Config:
@@ -127,11 +152,7 @@ def load_config(path: PathLike, overrides: dict[str, Any] | None = None) -> Conf
     `overrides` maps dotted keys, such as "training.steps", to values; None removes a key. Their
     paths are relative to the working directory.
     """
-    try:
-        table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-        config = _rebase(parse_config(table), Path(path).resolve().parent)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+    config = _rebase(read_toml(path, parse_config), Path(path).resolve().parent)
     table = msgspec.to_builtins(config)
     for key, value in (overrides or {}).items():
         *sections, name = key.split(".")
@@ -148,8 +169,7 @@ def load_config(path: PathLike, overrides: dict[str, Any] | None = None) -> Conf
 
 
 def _rebase(config: Config, folder: Path) -> Config:
-    def path(name: str) -> str:
-        return os.path.normpath(folder / Path(name).expanduser())
+    path = partial(place_path, folder)
 
     def path_or_name(name: str) -> str:
         local = name.startswith((".", "~")) or Path(path(name)).exists()

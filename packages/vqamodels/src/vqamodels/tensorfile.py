@@ -26,7 +26,11 @@ def write_tensors(
     with atomic_write(path) as temporary:
         temporary.touch()
         mode = temporary.stat().st_mode
-        save_file(tensors, temporary, {f"vqamodels.{kind}": msgspec.json.encode(header).decode()})
+        metadata = {f"vqamodels.{kind}": msgspec.json.encode(header).decode()}
+        try:
+            save_file(tensors, temporary, metadata)
+        except safetensors.SafetensorError as error:  # as it reports a full disk
+            raise OSError(f"cannot write {path}: {error}") from None
         with temporary.open("r+b") as stream:
             os.fsync(stream.fileno())  # it replaces hours of work, so it must survive a crash
         temporary.chmod(mode)  # safetensors makes it private, whatever the umask

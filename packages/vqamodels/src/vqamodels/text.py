@@ -9,6 +9,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 MASK = "[MASK]"
 PADDING = -1
 _SPECIAL = ["[PAD]", "[UNK]", "[CLS]", MASK]
+UNKNOWN = _SPECIAL.index("[UNK]")
 _NORMALIZER = normalizers.Sequence(
     [normalizers.Lowercase(), normalizers.Replace("?", " "), normalizers.Replace(",", " ")]
 )
@@ -22,8 +23,7 @@ def split_words(text: str) -> list[str]:
 
 def word_tokenizer(questions: Iterable[str], max_tokens: int) -> Tokenizer:
     """A tokenizer that knows the words of these questions."""
-    chunks = {chunk for text in set(questions) for chunk in text.replace(MASK, " ").split()}
-    words = _SPECIAL + sorted({word for chunk in chunks for word in split_words(chunk)})
+    words = _SPECIAL + sorted(_words_of(questions))
     tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(words)}, "[UNK]"))
     tokenizer.normalizer, tokenizer.pre_tokenizer = _NORMALIZER, _SPLITTER
     tokenizer.add_special_tokens(_SPECIAL)
@@ -34,13 +34,31 @@ def word_tokenizer(questions: Iterable[str], max_tokens: int) -> Tokenizer:
     return tokenizer
 
 
+def add_words(tokenizer: Tokenizer, questions: Iterable[str]) -> int:
+    """Teaches a `word_tokenizer` these questions; returns how many words were new to it."""
+    if not isinstance(tokenizer.model, models.WordLevel):  # BERT's can spell any word
+        return 0
+    known = tokenizer.get_vocab()
+    new = {w: i for i, w in enumerate(sorted(_words_of(questions) - known.keys()), len(known))}
+    tokenizer.model = models.WordLevel(known | new, "[UNK]")
+    return len(new)
+
+
+def _words_of(questions: Iterable[str]) -> set[str]:
+    chunks = {chunk for text in set(questions) for chunk in text.replace(MASK, " ").split()}
+    return {word for chunk in chunks for word in split_words(chunk)}
+
+
 def pretrained_tokenizer(source: str, max_tokens: int) -> Tokenizer:
     """The BERT-style tokenizer of a hub name or a folder."""
     from transformers import BertTokenizer
 
-    tokenizer: Tokenizer = BertTokenizer.from_pretrained(source).backend_tokenizer
-    if tokenizer.get_vocab_size() <= len(tokenizer.get_added_tokens_decoder()):
-        raise ValueError(f"{source} has no tokenizer; name one with `tokenizer` under [model]")
+    from vqamodels.hub import from_hub
+
+    try:
+        tokenizer: Tokenizer = from_hub(BertTokenizer, source).backend_tokenizer
+    except ValueError as error:
+        raise ValueError(f"{error}; name a tokenizer with `tokenizer` under [model]") from None
     tokenizer.no_padding()
     tokenizer.enable_truncation(max_tokens)
     return tokenizer

@@ -11,7 +11,7 @@ from transformers import AutoConfig, BertModel, LxmertConfig, LxmertModel
 
 from vqamodels.backbones.base import Backbone, Features, Inputs, Rate, Size
 from vqamodels.backbones.layers import masked_mean, two_layer_head
-from vqamodels.hub import load_pretrained
+from vqamodels.hub import from_hub, load_pretrained
 
 
 class Lxmert(Backbone):
@@ -71,7 +71,7 @@ class Lxmert(Backbone):
 
     @classmethod
     def pretrained_options(cls, source: str) -> dict[str, Any]:
-        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+        config = from_hub(AutoConfig, source)
         if config.model_type == "lxmert":
             layers = {
                 "language_layers": config.l_layers,
@@ -92,7 +92,7 @@ class Lxmert(Backbone):
     def load_pretrained(self, source: str) -> None:
         """All of an LXMERT encoder, or BERT's embeddings and first layers for the language side."""
         own = self.lxmert.state_dict()
-        if AutoConfig.from_pretrained(source, trust_remote_code=False).model_type == "bert":
+        if from_hub(AutoConfig, source).model_type == "bert":
             bert = load_pretrained(BertModel, source, add_pooling_layer=False).state_dict()
             weights = {name: value for name, value in bert.items() if name in own}
         else:

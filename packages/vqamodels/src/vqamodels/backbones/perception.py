@@ -61,6 +61,8 @@ class Perceiving(Backbone):
             seen if self.model.shares_images else seen.by_question()
         )
         boxes = seen.boxes if seen.images is None else seen.boxes[seen.images]
+        if isinstance(self.front, PixelStem):  # a padded stride centres a cell on its first pixel
+            boxes = (boxes + 0.5 / inputs.regions.shape[1] - 0.5 * boxes.shape[1] ** -0.5).relu()
         return features._replace(visual=seen.regions, boxes=boxes)
 
     def forward_head(self, fused: Tensor) -> Tensor:

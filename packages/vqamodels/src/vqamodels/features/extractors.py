@@ -32,8 +32,11 @@ def open_image(path: PathLike) -> Image.Image:
     """The picture in RGB, upright."""
     try:
         with Image.open(path) as image:
-            return ImageOps.exif_transpose(image).convert("RGB")
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+            upright = ImageOps.exif_transpose(image)
+            if upright.mode.startswith("I;16"):  # Pillow would clip it to white, and not scale it
+                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+            return upright.convert("RGB")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise ValueError(f"cannot read the image {path}: {error}") from None
 
 
@@ -65,8 +68,10 @@ def create_extractor(
         raise ValueError(f"regions must be positive, got {regions}")
     from transformers import MODEL_FOR_OBJECT_DETECTION_MAPPING, AutoConfig
 
+    from vqamodels.hub import from_hub
+
     source = str(Path(source).resolve()) if Path(source).is_dir() else source
-    config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+    config = from_hub(AutoConfig, source)
     if type(config) in MODEL_FOR_OBJECT_DETECTION_MAPPING:
         if stage is not None:
             raise ValueError("a detector gives objects, not stages; leave out `stage`")
@@ -130,14 +135,14 @@ class _Grid:
     def __init__(self, source: str, cells: int, stage: int | None) -> None:
         from transformers import AutoImageProcessor, AutoModel
 
-        from vqamodels.hub import load_pretrained
+        from vqamodels.hub import from_hub, load_pretrained
 
         self._side = math.isqrt(cells)
         if self._side**2 != cells:
             raise ValueError(f"a grid needs a square number of regions, such as 36, not {cells}")
         model = load_pretrained(AutoModel, source)
         self._model = getattr(model, "vision_model", model).to(default_device())  # CLIP has two
-        self._processor = AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
+        self._processor = from_hub(AutoImageProcessor, source)
         size = getattr(self._processor, "crop_size", None) or self._processor.size
         self._pixels: int = size.get("height") or size["shortest_edge"]
         identity = f"grid of {cells} at {self._pixels} px, weights {_fingerprint(self._model)}"
@@ -179,9 +184,10 @@ class _Detector:
         from transformers import AutoImageProcessor
 
         from vqamodels.features.detectors import load_detector
+        from vqamodels.hub import from_hub
 
         self._model, self._regions = load_detector(source, config), regions
-        self._processor = AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
+        self._processor = from_hub(AutoImageProcessor, source)
         size = max(value for value in dict(self._processor.size).values() if value)
         identity = f"{regions} objects at {size} px, weights {_fingerprint(self._model)}"
         self.info = ExtractorInfo(identity, "regions", source, regions)

@@ -79,6 +79,10 @@ def id_key(image_id: str) -> str:
     return "i" + hashlib.sha256(name.encode()).hexdigest()[:31]
 
 
+def _imported(keys: NDArray[np.bytes_]) -> NDArray[np.bool_]:
+    return np.char.startswith(keys, b"i")
+
+
 def _shard_paths(folder: PathLike) -> list[Path]:
     return sorted(Path(folder).glob("shard-*.safetensors"))
 
@@ -100,6 +104,12 @@ class _Shard:
         return np.ndarray(entry["shape"], dtype, self.map, start + entry["data_offsets"][0])
 
 
+def _require_alike(first: _Shard, second: _Shard) -> None:
+    first.extractor.require_same(second.extractor, first.path.parent, second.path.parent)
+    if first.features.shape[1] != second.features.shape[1]:
+        raise ValueError(f"{first.path} and {second.path} hold features of different widths")
+
+
 class FeatureStore:
     """Reads one or more store folders, which must share their extractor."""
 
@@ -114,20 +124,38 @@ class FeatureStore:
         self.extractor = first.extractor
         self.dim: int = first.features.shape[1]
         for shard in self._shards:
-            self.extractor.require_same(shard.extractor, first.path.parent, shard.path.parent)
-            if shard.features.shape[1] != self.dim:
-                raise ValueError(f"{first.path} and {shard.path} hold features of different widths")
+            _require_alike(first, shard)
         sizes = [len(shard.keys) for shard in self._shards]
         keys = np.concatenate([shard.keys for shard in self._shards])
-        self.keys, kept = np.unique(keys, return_index=True)
-        self._shard = np.repeat(np.arange(len(sizes)), sizes)[kept]
-        self._start = np.concatenate([shard.offsets[:-1] for shard in self._shards])[kept]
+        self.keys, kept, positions = np.unique(keys, return_index=True, return_inverse=True)
+        shards = np.repeat(np.arange(len(sizes)), sizes)
+        starts = np.concatenate([shard.offsets[:-1] for shard in self._shards])
+        self._shard, self._start = shards[kept], starts[kept]
         self._count = np.concatenate([np.diff(shard.offsets) for shard in self._shards])[kept]
+        # A file's content is one image wherever it is stored, but datasets may share an id.
+        self._rivals: dict[int, Path] = {}
+        for row in np.flatnonzero((kept[positions] != np.arange(len(keys))) & _imported(keys)):
+            shard = self._shards[shards[row]]
+            if not self.agrees(positions[row], shard.features[starts[row]]):
+                self._rivals[int(positions[row])] = shard.path.parent
         size = sum(len(shard.map) for shard in self._shards)
         self._release = size > _RESIDENT_BYTES and hasattr(mmap, "MADV_DONTNEED")
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    def beside(self, folders: Sequence[PathLike]) -> "FeatureStore":
+        """Another domain's store, which has ids of its own; with no folders, this one."""
+        if not folders:
+            return self
+        other = FeatureStore(*folders)
+        _require_alike(self._shards[0], other._shards[0])
+        return other
+
+    def agrees(self, position: int, first_region: NDArray[np.floating]) -> bool:
+        """Whether the image at `position` starts with this region, up to rounding."""
+        own = self._shards[self._shard[position]].features[self._start[position]]
+        return own.shape == first_region.shape and np.allclose(own, first_region, 0.02, 0.02)
 
     def find(self, keys: Iterable[str]) -> NDArray[np.int64]:
         """Each key's position, or -1."""
@@ -139,6 +167,7 @@ class FeatureStore:
         """The position of each sample's image: by id if it was imported, else by content."""
         images = list(dict.fromkeys((sample.image_id, sample.image) for sample in samples))
         positions = self.find(id_key(image_id) for image_id, _ in images)
+        self._refuse_shared_ids(images, positions)
         files = {i: path for i in np.flatnonzero(positions < 0) if (path := images[i][1])}
         positions[list(files)] = self.find(map(content_key, files.values()))
         if (missing := np.flatnonzero(positions < 0)).size:
@@ -149,6 +178,25 @@ class FeatureStore:
             )
         position = dict(zip(images, positions.tolist(), strict=True))
         return np.array([position[sample.image_id, sample.image] for sample in samples], np.int64)
+
+    def _refuse_shared_ids(
+        self, images: Sequence[tuple[str, str | None]], positions: NDArray[np.int64]
+    ) -> None:
+        files: dict[int, str] = {}
+        for (image_id, path), position in zip(images, positions.tolist(), strict=True):
+            if position in self._rivals:
+                here = self._shards[self._shard[position]].path.parent
+                raise ValueError(
+                    f"{here} and {self._rivals[position]} have different features for the image "
+                    f"id {image_id!r}; name only the store of these samples"
+                )
+            if position >= 0 and path and (other := files.setdefault(position, path)) != path:
+                exist = Path(path).is_file() and Path(other).is_file()
+                if exist and content_key(path) != content_key(other):
+                    raise ValueError(
+                        f"{other} and {path} share the image id {image_id!r}, by which imported "
+                        "features are found; give each dataset a store of its own"
+                    )
 
     def read(self, positions: NDArray[np.int64]) -> Regions:
         """A copy of the regions of the images at `positions`."""
@@ -186,10 +234,12 @@ class StoreWriter:
 
     def __init__(self, folder: PathLike, extractor: ExtractorInfo) -> None:
         self._folder, self._extractor = Path(folder), extractor
+        if self._folder.is_file():
+            raise ValueError(f"{folder} is a file; a store is a folder")
         self._known: set[str] = set()
         self._dim: int | None = None
-        if _shard_paths(folder):
-            store = FeatureStore(folder)
+        self._store = store = FeatureStore(folder) if _shard_paths(folder) else None
+        if store is not None:
             store.extractor.require_same(extractor, folder, "this run")
             self._known, self._dim = set(store.keys.astype(str).tolist()), store.dim
         self._start_shard()
@@ -202,6 +252,12 @@ class StoreWriter:
 
     def __exit__(self, *_: object) -> None:
         self._save_shard()
+
+    def contradicts(self, key: str, features: NDArray[np.floating]) -> bool:
+        """Whether the store began with other features (n, d) under this key."""
+        if self._store is None or (position := self._store.find([key])[0]) < 0:
+            return False
+        return not self._store.agrees(position, features[0])
 
     def add(self, key: str, features: ArrayLike, boxes: ArrayLike) -> None:
         """Stores one image's features (n, d) and boxes (n, 4), scaled to [0, 1]."""
@@ -224,6 +280,8 @@ class StoreWriter:
     def _save_shard(self) -> None:
         if not self._pending:
             return
+        for path in _shard_paths(self._folder)[:1]:  # another run may have begun the store since
+            _Shard(path).extractor.require_same(self._extractor, self._folder, "this run")
         images = self._pending.values()
         tensors = {
             "features": np.concatenate([image.features[0] for image in images]),

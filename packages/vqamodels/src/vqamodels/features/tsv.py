@@ -43,9 +43,14 @@ def import_tsv(path: PathLike, out: PathLike, *, name: str) -> int:
                 fields = [field.strip(' "') for field in text.split("\t")]
                 if fields == [""] or fields[0].lower() in _HEADER_NAMES:
                     continue
-                if (key := id_key(fields[0])) not in writer:
-                    writer.add(key, *_parse_row(fields))
+                key, (features, boxes) = id_key(fields[0]), _parse_row(fields)
+                if key not in writer:
+                    writer.add(key, features, boxes)
                     added += 1
+                elif writer.contradicts(key, features):
+                    raise ValueError(
+                        f"{out} has other features for this id; give each dataset its own store"
+                    )
             except ValueError as error:
                 image_id = line[:60].split(b"\t")[0].decode(errors="replace")
                 raise ValueError(f"{path}, row {number} (image {image_id!r}): {error}") from None

@@ -65,10 +65,10 @@ def _mean_word_vectors(answers: Sequence[str], path: PathLike) -> Tensor:
 def _sentence_vectors(answers: Sequence[str], source: str) -> Tensor:
     from transformers import AutoModel, AutoTokenizer
 
-    from vqamodels.hub import load_pretrained
+    from vqamodels.hub import from_hub, load_pretrained
 
     model = load_pretrained(AutoModel, source)
-    tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    tokenizer = from_hub(AutoTokenizer, source)
     vectors = []
     for start in range(0, len(answers), 256):
         texts = list(answers[start : start + 256])

@@ -17,7 +17,7 @@ from vqamodels.features.extractors import open_image
 from vqamodels.features.store import FeatureStore
 from vqamodels.plugins import import_callable, names_code
 from vqamodels.prediction.identity import describe_function, job_signature
-from vqamodels.prediction.journal import Journal
+from vqamodels.prediction.journal import Journal, open_journal
 from vqamodels.prediction.trained import TrainedModel
 from vqamodels.progress import progress_bar
 
@@ -51,15 +51,20 @@ def predict(
     if server not in (None, *SERVERS):
         raise ValueError(f"unknown server {server!r}; choose from {', '.join(SERVERS)}")
     inputs = list(getattr(samples, "files", ()))
-    samples = list(samples)
-    ids = list(by_id(samples))
+    samples = list(by_id(samples).values())
     if not callable(model) and _is_checkpoint(Path(model)):
         model = TrainedModel(model, trust_code=trust_code)
     name, files, job = _prepare(model, features, prompt)
-    journal = None
-    if out is not None:
-        vqadata.refuse_overwrite([out], [*inputs, *files])
-        journal = Journal(Path(f"{out}.partial"), job_signature(name, files, prompt, samples))
+    if out is None:
+        return _answer(job, samples, None)
+    vqadata.refuse_overwrite([out], [*inputs, *files])
+    with open_journal(Path(out), job_signature(name, files, prompt, samples)) as journal:
+        answers = _answer(job, samples, journal)
+        vqadata.save_results(answers, out, server=server, samples=samples)
+    return answers
+
+
+def _answer(job: _Job, samples: Sequence[Sample], journal: Journal | None) -> dict[str, str]:
     answers = dict(journal.answers) if journal else {}
     with progress_bar() as bar:
         task = bar.add_task("answering", total=len(samples), completed=len(answers))
@@ -68,11 +73,7 @@ def predict(
             bar.advance(task, len(done))
             if journal:
                 journal.add(done)
-    answers = {question_id: answers[question_id] for question_id in ids}
-    if journal and out:
-        vqadata.save_results(answers, out, server=server, samples=samples)
-        journal.discard()
-    return answers
+    return {sample.question_id: answers[sample.question_id] for sample in samples}
 
 
 def _is_checkpoint(path: Path) -> bool:

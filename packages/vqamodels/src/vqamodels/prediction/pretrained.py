@@ -8,7 +8,7 @@ import transformers
 from PIL import Image
 
 from vqamodels.devices import default_device
-from vqamodels.hub import load_pretrained
+from vqamodels.hub import from_hub, load_pretrained
 
 _MAX_NEW_TOKENS = 32
 
@@ -19,7 +19,7 @@ class PretrainedModel:
     def __init__(self, source: str, prompt: str | None = None) -> None:
         if prompt is not None and "{question}" not in prompt:
             raise ValueError("the prompt must contain {question}")
-        config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+        config = from_hub(transformers.AutoConfig, source)
         loader: Any
         if type(config) in transformers.MODEL_FOR_VISUAL_QUESTION_ANSWERING_MAPPING:
             loader = transformers.AutoModelForVisualQuestionAnswering
@@ -33,9 +33,7 @@ class PretrainedModel:
         device = default_device()
         dtype = torch.float32 if device.type == "cpu" else "auto"
         self._model = load_pretrained(loader, source, dtype=dtype).to(device)
-        self._processor = transformers.AutoProcessor.from_pretrained(
-            source, trust_remote_code=False
-        )
+        self._processor = from_hub(transformers.AutoProcessor, source)
         self._chat = bool(getattr(self._processor, "chat_template", None))
         if self._chat:
             default = "{question}\nAnswer the question using a single word or phrase."

@@ -15,10 +15,13 @@ from vqamodels.checkpoint import (
     save_checkpoint,
     section,
 )
+from vqamodels.config import Config, DataConfig, TrainingConfig
 
 # Settings that change no weight. The data's own digest stands in for its paths.
 _FREE = {"out", "data.train", "data.val", "data.mutants", "data.features", "data.answers"}
 _FREE |= {"model.start", "training.workers", "training.log_every", "training.save_every"}
+_DEFAULTS = msgspec.to_builtins(Config("", DataConfig("", [""]), TrainingConfig(epochs=1)))
+_OWN_DATA = 128  # of a digest: the training and validation samples' hashes come first
 
 
 def save_state(
@@ -66,15 +69,19 @@ def load_own_checkpoint(
     """`load_checkpoint`, but a checkpoint of any other run than the one described is an error."""
     saved, tensors = load_checkpoint(path)
     saved.extractor.require_same(description.extractor, path, "the feature store")
-    before, now = _flatten(saved.config), _flatten(description.config)
+    # A key that an earlier release did not have was then at its default.
+    before, now = _flatten(_DEFAULTS) | _flatten(saved.config), _flatten(description.config)
     changed = [key for key in before if key not in _FREE and before[key] != now.get(key)]
     # The defaults of a user's backbone, or a pretrained model's sizes, are not in the config.
     options = msgspec.json.decode(msgspec.json.encode(description.options))
     changed += [
         f"the model's {key}" for key in saved.options if saved.options[key] != options.get(key)
     ]
-    if (saved.data_digest, saved.vocabulary) != (description.data_digest, description.vocabulary):
+    same_data = saved.data_digest[:_OWN_DATA] == description.data_digest[:_OWN_DATA]
+    if not same_data or saved.vocabulary != description.vocabulary:
         changed.append("the data")
+    elif saved.data_digest != description.data_digest:
+        changed.append("its start, its target or how it adapts")
     if changed:
         raise ValueError(
             f"{path.parent} holds another run, which differs in {', '.join(changed)}; "

@@ -14,15 +14,8 @@ from tokenizers import Tokenizer
 from vqadata import Sample, normalize_answer
 from vqamodels.backbones import model_class, model_options
 from vqamodels.backbones.base import Backbone
-from vqamodels.checkpoint import (
-    Description,
-    Progress,
-    checkpoint_file,
-    load_checkpoint,
-    load_weights,
-    section,
-)
-from vqamodels.config import Config, ModelConfig, Stem
+from vqamodels.checkpoint import Description, checkpoint_file
+from vqamodels.config import Config, Stem
 from vqamodels.encoding import EncodedSamples
 from vqamodels.features.store import FeatureStore, content_key
 from vqamodels.heads.term import Term
@@ -31,6 +24,7 @@ from vqamodels.text import pretrained_tokenizer, word_tokenizer
 from vqamodels.training.dataset import TrainingSet
 from vqamodels.training.objective import Objective, build_objective
 from vqamodels.training.splits import load_splits
+from vqamodels.training.start import copy_heads, load_start
 from vqamodels.training.target import Target, TargetSet
 from vqamodels.vocabulary import Vocabulary
 
@@ -50,14 +44,17 @@ def set_up(config: Config, terms: TermFactory | None = None, target: Target | No
     if target and not target.samples:
         raise ValueError("there are no target samples")
     model = config.model
-    options = model_options(model.name, model.pretrained, model.options)
+    options = model_options(model.name, None if model.start else model.pretrained, model.options)
     store = FeatureStore(*config.data.features)
     samples, val = load_splits(config.data)
+    worded = [*samples, *(target.samples if target and target.questions else ())]
+    questions = [sample.question for sample in worded]
     torch.manual_seed(config.seed)
+    saved: Mapping[str, torch.Tensor] = {}
     if model.start:
-        description, backbone = _continued(model, model.start, store)
+        description, backbone, saved = load_start(model, model.start, store, questions)
     else:
-        description, backbone = _new(config, options, store, samples, target)
+        description, backbone = _new(config, options, store, samples, questions)
     _freeze(backbone, model.freeze)
 
     tokenizer = Tokenizer.from_str(description.tokenizer)
@@ -66,7 +63,9 @@ def set_up(config: Config, terms: TermFactory | None = None, target: Target | No
     )
     programs = backbone.encode_programs(samples)
     train = TrainingSet(samples, description.vocabulary, tokenizer, encoded(samples), programs)
-    unlabelled = TargetSet(target, encoded(target.samples)) if target else None
+    unlabelled = None
+    if target:
+        unlabelled = TargetSet(target, encoded(target.samples, store=store.beside(target.features)))
     digests = [train.digest(), _digest(val)]
     digests += [unlabelled.digest()] if unlabelled else []
     digests += [content_key(checkpoint_file(model.start))] if model.start else []
@@ -74,6 +73,7 @@ def set_up(config: Config, terms: TermFactory | None = None, target: Target | No
         description, config=msgspec.to_builtins(config), data_digest="".join(digests)
     )
     objective = build_objective(config, backbone, train, terms(backbone) if terms else {})
+    copy_heads(objective, saved)
     return Setup(objective, train, val, encoded(val), description, unlabelled)
 
 
@@ -82,7 +82,7 @@ def _new(
     options: dict[str, Any],
     store: FeatureStore,
     samples: list[Sample],
-    target: Target | None,
+    questions: list[str],
 ) -> tuple[Description, Backbone]:
     model, on_pixels = config.model, store.extractor.kind == "pixels"
     if model.stem and not on_pixels:
@@ -92,8 +92,7 @@ def _new(
     if source := model.tokenizer or model.pretrained:
         tokenizer = pretrained_tokenizer(source, model.max_tokens)
     else:
-        worded = [*samples, *(target.samples if target and target.questions else ())]
-        tokenizer = word_tokenizer((sample.question for sample in worded), model.max_tokens)
+        tokenizer = word_tokenizer(questions, model.max_tokens)
     description = Description(
         model=model.name,
         options=options | model_class(model.name).data_options(samples, vocabulary.labels),
@@ -112,25 +111,15 @@ def _new(
     return description, backbone
 
 
-def _continued(model: ModelConfig, start: str, store: FeatureStore) -> tuple[Description, Backbone]:
-    """The backbone of a checkpoint, with its answers and its words."""
-    path = checkpoint_file(start)
-    saved, tensors = load_checkpoint(path)
-    if saved.model != model.name:
-        raise ValueError(f"{path} holds the model {saved.model!r}; give that as model.name")
-    if saved.stem != (model.stem or saved.stem) or model.adapter > saved.adapter:
-        raise ValueError(f"{path} has another stem or no adapter; leave these keys out")
-    saved.extractor.require_same(store.extractor, path, "the feature store")
-    saved = replace(saved, options=saved.options | model.options, progress=Progress(), scaler=None)
-    backbone = saved.create_model()
-    load_weights(backbone, section(tensors, "backbone."), path)
-    return saved, backbone
+def within(parameter: str, part: str) -> bool:
+    """Whether a parameter's name lies under one of the names in `model.freeze`."""
+    return f"{parameter}.".startswith(f"{part}.")
 
 
 def _freeze(backbone: Backbone, names: list[str]) -> None:
     parameters = dict(backbone.named_parameters())
     for name in names:
-        chosen = [value for key, value in parameters.items() if f"{key}.".startswith(f"{name}.")]
+        chosen = [value for key, value in parameters.items() if within(key, name)]
         if not chosen:
             parts = ", ".join(dict.fromkeys(key.partition(".")[0] for key in parameters))
             raise ValueError(f"cannot freeze {name!r}; the model's parts are {parts}")

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vqadata import Sample
+from vqadata.files import PathLike
 from vqamodels.backbones.base import Backbone, Features, Inputs
 from vqamodels.encoding import EncodedSamples, HostInputs
 from vqamodels.text import PADDING
@@ -21,11 +22,13 @@ class Target(NamedTuple):
 
     Only their questions and images are read. Without `questions`, a model that learns from pixels
     is given the images alone. A run resumes only with the `identity` that it began with.
+    `features` are their stores, if not the config's.
     """
 
     samples: Sequence[Sample]
     questions: bool = True
     identity: str = ""
+    features: Sequence[PathLike] = ()
 
 
 class TargetSet:

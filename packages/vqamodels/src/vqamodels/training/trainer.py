@@ -23,6 +23,7 @@ from vqamodels.prediction.trained import choose_answers
 from vqamodels.progress import progress_bar
 from vqamodels.ranks import rank
 from vqamodels.training.dataset import HostBatch
+from vqamodels.training.log import ScalarLog
 from vqamodels.training.muon import Muon
 from vqamodels.training.resume import load_own_checkpoint, restore_state, save_state
 from vqamodels.training.sampler import PairSampler, Rows, prefetch
@@ -89,30 +90,26 @@ class Trainer:
             load_own_checkpoint(self.out / BEST, setup.description)  # never replace another's
         accelerator.wait_for_everyone()
         self.objective, self.optimizer = accelerator.prepare(setup.objective, optimizer)
+        self._scalars = ScalarLog(self.out / "logs")
         self._losses: list[Tensor] = []
         self._waited, self._since = 0.0, time.perf_counter()
 
     def run(self) -> TrainingResult:
-        settings, accelerator = self.settings, self.accelerator
+        settings = self.settings
         validate_every = settings.validate_every or self.sampler.steps_per_epoch
-        accelerator.init_trackers("logs")
-        try:
-            with progress_bar() as bar:
-                task = bar.add_task("training", total=self.steps, completed=self.progress.step)
-                for batch in self.batches():
-                    losses = self.step(batch)
-                    self._losses.append(torch.stack(list(losses.values())).detach())
-                    step = self.progress.step
-                    validating = step % validate_every == 0 or step == self.steps
-                    saving = validating or step % settings.save_every == 0
-                    if saving or step % settings.log_every == 0:
-                        loss = self._report(list(losses))
-                        bar.update(task, completed=step, description=f"loss {loss:.3f}")
-                    if saving:
-                        self._save(validating)
-        finally:
-            for tracker in accelerator.trackers:
-                tracker.finish()
+        with progress_bar() as bar:
+            task = bar.add_task("training", total=self.steps, completed=self.progress.step)
+            for batch in self.batches():
+                losses = self.step(batch)
+                self._losses.append(torch.stack(list(losses.values())).detach())
+                step = self.progress.step
+                validating = step % validate_every == 0 or step == self.steps
+                saving = validating or step % settings.save_every == 0
+                if saving or step % settings.log_every == 0:
+                    loss = self._report(list(losses))
+                    bar.update(task, completed=step, description=f"loss {loss:.3f}")
+                if saving:
+                    self._save(validating)
         return TrainingResult(self.out / BEST, self.progress.best_step, self.progress.best_accuracy)
 
     def batches(self) -> Iterator[Batch]:
@@ -156,7 +153,7 @@ class Trainer:
         values["learning_rate"] = self.optimizer.param_groups[0]["lr"]
         values["speed/samples_per_second"] = len(history) * self.settings.batch_size / seconds
         values["speed/share_waiting_for_data"] = self._waited / seconds
-        self.accelerator.log(values, step)
+        self._scalars.add(values, step)
         self._losses, self._waited, self._since = [], 0.0, time.perf_counter()
         return float(history.sum(1).mean())
 
@@ -192,7 +189,7 @@ class Trainer:
         chosen = gather_object(list(zip(rows.tolist(), classes, strict=True)))
         answers = {setup.val[row].question_id: labels[answer] for row, answer in chosen}
         accuracy = vqadata.score(setup.val, answers).overall
-        accelerator.log({"validation/accuracy": accuracy}, step)
+        self._scalars.add({"validation/accuracy": accuracy}, step)
         _log.info("step %d of %d: validation accuracy %.2f", step, self.steps, accuracy)
         self.progress = replace(self.progress, accuracies=(*self.progress.accuracies, accuracy))
         if self.settings.keep == "best" and accuracy <= self.progress.best_accuracy:
@@ -219,8 +216,6 @@ def _accelerator(config: Config) -> Accelerator:
     accelerator = Accelerator(
         cpu=on_cpu,
         mixed_precision="no" if settings.precision == "fp32" else settings.precision,
-        log_with="tensorboard",
-        project_dir=config.out,
         # LXMERT's last visual layers never reach the loss.
         kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
     )
