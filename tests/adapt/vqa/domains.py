@@ -6,20 +6,10 @@ from PIL import Image
 
 import vqadata
 import vqamodels
+from tests.vqamodels import toy
 from vqadata import shapes
 
-SMALL = {
-    "updn": {"width": 12, "word_dim": 8},
-    "question_only": {"width": 12, "word_dim": 8},
-    "lxmert": {
-        "width": 8,
-        "heads": 2,
-        "feed_forward": 8,
-        "language_layers": 1,
-        "region_layers": 1,
-        "cross_layers": 1,
-    },
-}
+SMALL = toy.SMALL | {"updn": {"width": 12, "word_dim": 8}}
 
 
 def bands(image):
@@ -29,8 +19,14 @@ def bands(image):
     return np.stack([part.mean((0, 1)) for part in parts]), [[0, 0, *image.size]] * len(parts)
 
 
+def quarters(image):
+    """An extractor of a grid: the mean colours of 2×2 cells."""
+    boxes = np.array([[0, 0, 1, 1], [1, 0, 2, 1], [0, 1, 1, 2], [1, 1, 2, 2]]) * image.width / 2
+    return np.asarray(image.resize((2, 2), Image.Resampling.BOX)).reshape(4, 3) / 255, boxes
+
+
 def write_domains(folder):
-    """NAME.jsonl and NAME-val.jsonl for each domain, and the stores pixels/ and bands/."""
+    """NAME.jsonl and NAME-val.jsonl for each domain, and three stores."""
     everything = []
     for seed, name in enumerate(["source", "dark", "worded", "same"]):
         shapes.write_world(folder / name, images=30, questions=4, size=48, seed=seed)
@@ -44,7 +40,8 @@ def write_domains(folder):
         vqadata.save([s for s in samples if s.image_id not in held], folder / f"{name}.jsonl")
         vqadata.save([s for s in samples if s.image_id in held], folder / f"{name}-val.jsonl")
         everything += samples
-    for store, source in (("pixels", "pixels:16"), ("bands", "tests.adapt.vqa.domains:bands")):
+    for store in ("pixels", "bands", "quarters"):
+        source = "pixels:16" if store == "pixels" else f"tests.adapt.vqa.domains:{store}"
         vqamodels.extract_features(everything, folder / store, vqamodels.create_extractor(source))
     return folder
 

@@ -2,13 +2,16 @@ import json
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 import vqa_adapt
 import vqadata
 import vqamodels
+from tests.adapt.vqa.domains import configure
 from vqa_adapt.study.plan import Cell, Run, Table
 from vqa_adapt.study.runs import Outcome
 from vqa_adapt.study.tables import fill
+from vqamodels.checkpoint import load_checkpoint
 
 MODEL = """
 out = "unused"
@@ -17,10 +20,12 @@ model = { name = "updn", options = { width = 8, word_dim = 8 } }
 training = { steps = 4, batch_size = 16, validate_every = 100, workers = 0 }
 """
 SHIFTS = {"kind": "shifts", "source": "source", "targets": ["dark", "worded"]}
+ADAPTATION = {"kind": "adaptation", "source": "source", "target": "dark", "seeds": [1]}
+TRANSFER = {"kind": "transfer", "domains": ["source", "dark"], "answers": 3, "seeds": [1]}
 
 
-def study(domains, folder, tables, **more):
-    (folder / "model.toml").write_text(MODEL)
+def study(domains, folder, tables, model=MODEL, **more):
+    (folder / "model.toml").write_text(model)
     parts = {
         name: {
             "train": f"{domains}/{name}.jsonl",
@@ -34,11 +39,7 @@ def study(domains, folder, tables, **more):
 
 
 def test_every_table_is_filled_and_a_second_call_does_only_what_is_missing(domains, tmp_path):
-    tables = [
-        {"kind": "adaptation", "source": "source", "target": "dark", "seeds": [1]},
-        SHIFTS,
-        {"kind": "transfer", "domains": ["source", "dark"], "answers": 3, "seeds": [1]},
-    ]
+    tables = [ADAPTATION, SHIFTS, TRANSFER]
     planned = study(domains, tmp_path, tables, methods={"mmd": {"method": "mmd", "side": "image"}})
     adaptation, shifts, transfer = vqa_adapt.run_study(planned)
     runs = tmp_path / "out/small/seed-1"
@@ -58,6 +59,7 @@ def test_every_table_is_filled_and_a_second_call_does_only_what_is_missing(domai
 
     written = (tmp_path / "out/table.md").read_text()
     shutil.rmtree(runs / "source.adapted.dark.mmd")
+    (runs / "source.plain/outcome.json").write_text('{"model": "sm')
     kept = {path: path.stat().st_mtime_ns for path in runs.glob("*/*.safetensors")}
     vqa_adapt.run_study(planned)
     assert (tmp_path / "out/table.md").read_text() == written
@@ -70,6 +72,58 @@ def test_changed_settings_never_reuse_a_result(domains, tmp_path):
     vqa_adapt.run_study(planned)
     (tmp_path / "model.toml").write_text(MODEL.replace("steps = 4", "steps = 5"))
     with pytest.raises(ValueError, match=r"differs in training\.steps"):
+        vqa_adapt.run_study(planned)
+
+
+def test_two_workers_give_what_one_does(domains, tmp_path):
+    planned = study(domains, tmp_path, [SHIFTS])
+    apart = replace(planned, out=str(tmp_path / "apart"))
+    assert vqa_adapt.run_study(apart, workers=2) == vqa_adapt.run_study(planned)
+
+
+def test_a_diverged_run_is_a_collapsed_cell(domains, tmp_path):
+    model = MODEL.replace("steps = 4", "steps = 4, learning_rate = 1e30")
+    [table] = vqa_adapt.run_study(study(domains, tmp_path, [ADAPTATION], model, methods={"a": {}}))
+    assert str(table.rows["Target, a"][0]) == "none, 1 collapsed"
+    assert "NaN or infinite" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_model_with_mutants_fills_the_rows_that_have_none(domains, tmp_path):
+    samples = list(vqadata.load(domains / "source.jsonl"))
+    made = {"kind": "copy", "effect": "keeps"}
+    mutants = [
+        replace(s, question_id=f"{s.question_id}-m", parent_id=s.question_id, mutation=made)
+        for s in samples
+    ]
+    vqadata.save(mutants, tmp_path / "mutants.jsonl")
+    (tmp_path / "glove.txt").write_text("yes 1 0\nno 0 1\n")
+    model = MODEL.replace('["unused"]', '["unused"], kinds = ["copy"]')
+    model += 'heads = { pairwise = 1.0, type_exposure = 1.0, answer_vectors = "glove.txt" }'
+    planned = study(domains, tmp_path, [ADAPTATION], model, methods={"a": {"side": "image"}})
+    with pytest.raises(ValueError, match="needs mutants, and no domain names any"):
+        vqa_adapt.run_study(planned)
+    source = replace(planned.domains["source"], mutants=[str(tmp_path / "mutants.jsonl")])
+    vqa_adapt.run_study(replace(planned, domains=planned.domains | {"source": source}))
+    paired = {
+        run.name
+        for run in (tmp_path / "out/small/seed-1").iterdir()
+        if load_checkpoint(next(run.rglob("best.safetensors")))[0].config["heads"]["pairwise"]
+    }
+    assert paired == {"source.plain", "source.adapted.dark.a"}
+
+
+def test_a_start_is_part_of_a_result_and_cannot_share_answers(domains, tmp_path):
+    model = MODEL.replace('name = "updn"', 'name = "updn", start = "first"')
+    first = configure(domains, tmp_path / "first")
+    first = replace(first, model=replace(first.model, options={"width": 8, "word_dim": 8}))
+    vqamodels.train(first)
+    with pytest.raises(ValueError, match="keeps its start's answers"):
+        vqa_adapt.run_study(study(domains, tmp_path, [TRANSFER], model))
+    planned = study(domains, tmp_path, [SHIFTS], model, seeds=[1])
+    vqa_adapt.run_study(planned)
+    shutil.rmtree(first.out)
+    vqamodels.train(replace(first, seed=1))
+    with pytest.raises(ValueError, match="differs in its start"):
         vqa_adapt.run_study(planned)
 
 
@@ -95,6 +149,11 @@ def test_a_cell_shows_its_spread_its_share_and_its_collapsed_runs():
         ({"models": {"../up": "model.toml"}}, "matching regex"),
         ({"models": {"small": "absent.toml"}}, "absent.toml"),
         ({"seeds": [1, 1]}, "only once"),
+        ({"tables": [SHIFTS | {"seeds": [1, 1]}]}, "only once"),
+        ({"tables": [ADAPTATION | {"target": "source"}]}, "to itself"),
+        ({"tables": [TRANSFER | {"domains": ["dark", "dark"]}]}, "a domain twice"),
+        ({"models": {"small": "model.toml", "Small": "model.toml"}}, "only in case"),
+        ({"methods": {"direct": {}}}, "rename that method"),
     ],
 )
 def test_a_wrong_study_is_refused_before_any_run(domains, tmp_path, change, message):

@@ -1,8 +1,7 @@
 """A study, as one typed TOML file. docs/studies.md describes every key."""
 
-import os
-import tomllib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 
 from vqa_adapt.vqa.settings import Adaptation, Method
 from vqadata.files import PathLike
+from vqamodels.config import parse_table, place_path, read_toml
 
 # Names become folders and table cells.
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9+_-]{0,63}\Z")]
@@ -32,7 +32,7 @@ class Domain(_Section, frozen=True):
     mutants: list[str] = field(default_factory=list)
 
     def placed(self, folder: Path) -> "Domain":
-        return self._with_paths(lambda name: _place(folder, name))
+        return self._with_paths(partial(place_path, folder))
 
     def seeded(self, seed: int) -> "Domain":
         return self._with_paths(lambda name: name.replace("{seed}", str(seed)))
@@ -58,6 +58,10 @@ class AdaptationTable(_Table, frozen=True, tag="adaptation", kw_only=True):
     source: Name
     target: Name
 
+    def __post_init__(self) -> None:
+        if self.source == self.target:
+            raise ValueError(f"a table adapts {self.source!r} to itself")
+
 
 class ShiftsTable(_Table, frozen=True, tag="shifts", kw_only=True):
     """Source-only models under each shift: Table 4."""
@@ -71,6 +75,10 @@ class TransferTable(_Table, frozen=True, tag="transfer", kw_only=True):
 
     domains: Names
     answers: Annotated[int, Meta(ge=2)] = 1000
+
+    def __post_init__(self) -> None:
+        if len(set(self.domains)) < len(self.domains):
+            raise ValueError("a table names a domain twice")
 
 
 def _every_method() -> dict[str, Adaptation]:
@@ -87,33 +95,27 @@ class Study(_Section, frozen=True):
     labelled: Annotated[float, Meta(gt=0, lt=1)] = 0.1
 
     def __post_init__(self) -> None:
-        if not self.seeds or len(set(self.seeds)) < len(self.seeds):
-            raise ValueError("give at least one seed, and each only once")
+        for seeds in (self.seeds, *(table.seeds for table in self.tables)):
+            if seeds is not None and (not seeds or len(set(seeds)) < len(seeds)):
+                raise ValueError("give at least one seed, and each only once")
+        for names in (self.models, self.domains, self.methods):
+            if len(set(map(str.lower, names))) < len(names):  # on many disks they are one folder
+                raise ValueError(f"two of these names differ only in case: {', '.join(names)}")
+        if "direct" in self.methods:
+            raise ValueError("'direct' is the row without adaptation; rename that method")
 
 
 def parse_study(table: dict[str, Any], folder: PathLike = ".") -> Study:
     """A study from nested dictionaries, whose paths are relative to `folder`."""
-    try:
-        study = msgspec.convert(table, Study)
-    except msgspec.ValidationError as error:
-        raise ValueError(str(error).replace("`$.", "`")) from None
-    folder = Path(folder).resolve()
+    study, folder = parse_table(table, Study), Path(folder).resolve()
     return replace(
         study,
-        out=_place(folder, study.out),
-        models={name: _place(folder, path) for name, path in study.models.items()},
+        out=place_path(folder, study.out),
+        models={name: place_path(folder, path) for name, path in study.models.items()},
         domains={name: domain.placed(folder) for name, domain in study.domains.items()},
     )
 
 
 def load_study(path: PathLike) -> Study:
     """Reads a TOML file, whose paths are relative to itself."""
-    try:
-        table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-        return parse_study(table, Path(path).parent)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-
-
-def _place(folder: Path, name: str) -> str:
-    return os.path.normpath(folder / Path(name).expanduser())
+    return read_toml(path, partial(parse_study, folder=Path(path).parent))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
 import joblib
@@ -11,7 +12,7 @@ from vqa_adapt.study.config import Study
 from vqa_adapt.study.plan import Run, plan
 from vqa_adapt.study.runs import Outcome, Series
 from vqa_adapt.study.tables import Filled, fill, write_tables
-from vqamodels.ranks import rank
+from vqamodels.ranks import process_count
 
 _log = logging.getLogger("vqamodels.study")
 
@@ -23,7 +24,7 @@ def run_study(study: Study, *, workers: int = 1) -> list[Filled]:
     """
     if workers < 1:
         raise ValueError(f"workers must be at least 1, got {workers}")
-    if rank():
+    if process_count() > 1:
         raise ValueError("a study starts its own processes; run it without torchrun")
     tables = plan(study)
     tests: dict[tuple[str, int], dict[Run, dict[str, None]]] = {}
@@ -38,14 +39,20 @@ def run_study(study: Study, *, workers: int = 1) -> list[Filled]:
     ]
     for series, wanted in jobs:  # a missing file should stop the study now, not hours later
         for run, names in wanted.items():
-            series.signature(run, names)
+            series.check(run, names)
 
     outcomes: list[Outcome] = []
     with vqadata.claim_folder(study.out) as out:
         pool = joblib.Parallel(workers, return_as="generator")
-        for done, more in enumerate(pool(joblib.delayed(_finish)(*job) for job in jobs), 1):
-            outcomes += more
-            _log.info("%d of %d done: %s, seed %d", done, len(jobs), more[0].model, more[0].seed)
+        try:
+            for done, more in enumerate(pool(joblib.delayed(_finish)(*job) for job in jobs), 1):
+                outcomes += more
+                model, seed = more[0].model, more[0].seed
+                _log.info("%d of %d done: %s, seed %d", done, len(jobs), model, seed)
+        except BrokenExecutor:
+            raise OSError(
+                "a worker was killed, perhaps for lack of memory; run again with fewer workers"
+            ) from None
         filled = [fill(table, outcomes) for table in tables]
         write_tables(Path(out), filled, outcomes)
     return filled

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -14,9 +15,11 @@ import vqadata
 import vqamodels
 from vqa_adapt.study.config import Study
 from vqa_adapt.study.plan import Run
-from vqa_adapt.vqa.run import adapt, adaptable, continued
+from vqa_adapt.vqa.run import adapt
 from vqa_adapt.vqa.settings import Adaptation
+from vqa_adapt.vqa.stages import continued
 from vqamodels import Config
+from vqamodels.checkpoint import checkpoint_file
 from vqamodels.features.store import content_key
 
 _log = logging.getLogger("vqamodels.study")
@@ -49,19 +52,32 @@ class Series:
         """Each run's outcome on its test domains."""
         return [self._outcome(run, tests) for run, tests in runs.items()]
 
-    def signature(self, run: Run, tests: Sequence[str]) -> str:
-        """Changes with the settings and the data. Raises if a file is missing."""
+    def check(self, run: Run, tests: Sequence[str]) -> None:
+        """Raises for a missing file, or a run that this model cannot make."""
+        self._signature(run, tests)
+        base, mutated = self.base, any(domain.mutants for domain in self.domains.values())
+        if run.kind == "shared" and base.model.start:
+            raise ValueError(
+                f"the model {self.model!r} keeps its start's answers, so it cannot share others"
+            )
+        if (base.heads.pairwise or base.data.kinds) and not mutated:
+            raise ValueError(f"the model {self.model!r} needs mutants, and no domain names any")
+
+    def _signature(self, run: Run, tests: Sequence[str]) -> str:
+        """Changes with the settings and the data."""
         names = sorted({run.domain, run.target, *run.shared_by, *tests} - {""})
         parts: list[object] = [self.base, self.study.methods.get(run.method), self.study.labelled]
         for domain in (self.domains[name] for name in names):
             files = filter(None, [domain.train, domain.val, domain.test, *domain.mutants])
             parts += [_fingerprint(Path(path)) for path in (*files, *domain.features)]
+        start, answers = self.base.model.start, self.base.data.answers
+        parts += map(content_key, filter(None, [start and checkpoint_file(start), answers]))
         return hashlib.sha256(msgspec.json.encode([names, parts])).hexdigest()
 
     def _outcome(self, run: Run, tests: Sequence[str]) -> Outcome:
-        record, signature = self.folder / run.folder / "outcome.json", self.signature(run, tests)
+        record, signature = self.folder / run.folder / "outcome.json", self._signature(run, tests)
         seconds = 0.0
-        if record.exists():
+        with suppress(FileNotFoundError, msgspec.DecodeError):  # the checkpoint can give it again
             earlier = msgspec.json.decode(record.read_bytes(), type=Outcome)
             if earlier.signature == signature and earlier.accuracies.keys() >= set(tests):
                 return earlier
@@ -103,20 +119,23 @@ class Series:
     def _config(self, run: Run) -> Config:
         out = self.folder / run.folder
         domain = self.domains[run.target if run.kind == "tuned" else run.domain]
+        few = run.kind in ("few", "tuned")
         data = replace(
             self.base.data,
             train=domain.train,
             val=domain.val,
-            mutants=domain.mutants,
+            mutants=[] if few or self.base.data.rebalance else domain.mutants,
             features=domain.features,
         )
-        training = self.base.training
-        if run.kind in ("few", "tuned"):
-            data = replace(data, train=self._few(data.train, out / "train.jsonl"), mutants=[])
+        training, heads = self.base.training, self.base.heads
+        if not data.mutants:
+            data, heads = replace(data, kinds=None), replace(heads, pairwise=0.0)
+        if few:
+            data = replace(data, train=self._few(data.train, out / "train.jsonl"))
             training = replace(training, keep="last")  # choosing would take further labels
         elif run.kind == "shared":
             data = replace(data, answers=self._shared_answers(run, out / "answers.json"))
-        return adaptable(replace(self.base, out=str(out), data=data, training=training))
+        return replace(self.base, out=str(out), data=data, training=training, heads=heads)
 
     def _few(self, train: str, path: Path) -> str:
         """A share of the images, with their questions."""

@@ -22,7 +22,7 @@ def train(
     config: Annotated[Path, Argument(help="A vqamodels config, for the source domain.")],
     target: Annotated[Path, Option(help="The target's samples. Their answers are never used.")],
     features: Annotated[
-        list[Path] | None, Option(help="The target's feature store, if it is not in the config.")
+        list[Path] | None, Option(help="The target's feature store, if not the config's.")
     ] = None,
     source: Annotated[
         Path | None, Option(help="A source-only run or checkpoint. [default: train one]")
@@ -40,16 +40,18 @@ def train(
     show_log()
     how = Adaptation(method=method, side=side, strength=strength, share=share)
     result = vqa_adapt.adapt(loaded, target, how, features=features or (), source=source)
-    if rank() == 0:
-        for name, found in result.sides.items():
-            gaps = f"{found.before.mmd2:.3f} before, {found.after.mmd2:.3f} after"
-            print(f"{name} gap: {gaps}; weight {found.weight:.2f}")
-        before, after = result.source_accuracy_before, result.source_accuracy_after
-        print(f"source validation accuracy: {before:.2f} before, {after:.2f} after")
-        print("checkpoint:", printable(result.checkpoint))
-        print("report:", printable(str(Path(loaded.out) / "report.html")))
+    if rank():  # its exit with an error would end the first process before that has printed
+        return
+    for name, found in result.sides.items():
+        gaps = f"{found.before.mmd2:.3f} before, {found.after.mmd2:.3f} after"
+        print(f"{name} gap: {gaps}; weight {found.weight:.2f}")
+    before, after = result.source_accuracy_before, result.source_accuracy_after
+    print(f"source validation accuracy: {before:.2f} before, {after:.2f} after")
+    print("checkpoint:", printable(result.checkpoint))
+    print("report:", printable(str(Path(loaded.out) / "report.html")))
     if result.collapse:
-        raise ValueError(f"the run collapsed: {'; '.join(result.collapse)}; try a lower --strength")
+        signs = "; ".join(result.collapse)
+        raise ValueError(f"the run collapsed: {signs}; try a lower --strength in another --out")
 
 
 @app.command()

@@ -1,12 +1,10 @@
 """Adapting a VQA model: train on the source, measure the gaps, adapt, and check for collapse."""
 
 import logging
-import math
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import torch
@@ -14,19 +12,19 @@ from msgspec.structs import replace
 
 import vqadata
 import vqamodels
-from vqa_adapt.collapse import CollapseMonitor
-from vqa_adapt.vqa.probe import Gap, Probe, View
+from vqa_adapt.collapse import CollapseMonitor, CollapseReport
+from vqa_adapt.vqa.probe import Gap, Measurement, Probe
 from vqa_adapt.vqa.report import write_report
 from vqa_adapt.vqa.result import AdaptationResult, SideResult
-from vqa_adapt.vqa.settings import SIDES, Adaptation, Side, parse_adaptation
-from vqa_adapt.vqa.sides import extractor_names
-from vqa_adapt.vqa.terms import Alignment, FirstStage
+from vqa_adapt.vqa.settings import SIDES, Adaptation, Side
+from vqa_adapt.vqa.stages import ADAPTED, train_stages
+from vqa_adapt.vqa.terms import Alignment
 from vqadata import Sample
 from vqadata.files import PathLike
-from vqamodels import Config, Target, TrainedModel
-from vqamodels.checkpoint import checkpoint_file, load_checkpoint
-from vqamodels.config import DebiasConfig, HeadsConfig
-from vqamodels.ranks import rank
+from vqamodels import Config, Target
+from vqamodels.checkpoint import BEST, checkpoint_file
+from vqamodels.config import parse_table
+from vqamodels.ranks import on_first, rank
 
 _UNIT_GAP = 0.1  # at this gap a loss has its own default weight
 _log = logging.getLogger("vqamodels.adapt")
@@ -42,46 +40,42 @@ def adapt(
 ) -> AdaptationResult:
     """Adapts the model of `config` to `target`, in `config.out`, or takes up the run that is there.
 
-    The target's answers are dropped at once. `features` are its stores, if the config lacks them.
+    The target's answers are dropped at once. `features` are its stores, if not the config's.
     `source` is a checkpoint or a run of `config` on the source alone; without it, one is trained.
     """
-    settings = parse_adaptation(msgspec.to_builtins(settings or Adaptation()))
-    unlabelled = _unlabelled(target)
-    stores = list(dict.fromkeys([*config.data.features, *map(str, features)]))
-    config = replace(config, data=replace(config.data, features=stores))
-    store = vqamodels.FeatureStore(*stores)
-    store.locate(unlabelled)  # refuse now, not after training on the source
-    probe = Probe(vqadata.load(config.data.train), unlabelled, store)
-    out = Path(config.out)
+    settings = parse_table(msgspec.to_builtins(settings or Adaptation()), Adaptation)
+    unlabelled = Target(_unlabelled(target), features=list(features))
+    probe, out = Probe(config, unlabelled), Path(config.out)
     with vqadata.claim_folder(out) if rank() == 0 else nullcontext():
         if source is None:
             _log.info("training on the source alone")
-            source = vqamodels.train(adaptable(replace(config, out=str(out / "source")))).checkpoint
+            source = vqamodels.train(replace(config, out=str(out / "source"))).checkpoint
         start = checkpoint_file(source)
-        if (trained := load_checkpoint(start)[0].model) != config.model.name:
-            raise ValueError(f"{start} holds the model {trained!r}, not the config's")
-        before = probe.views(start)
-        gaps = {side: view.gap() for side, view in before.items()}
-        weights = side_weights(settings, gaps)
+        before = on_first(lambda: probe.measure(start))  # devices may round a gap differently
         checkpoint, term = start, None
-        if weights:
-            checkpoint, term = _train(config, settings, start, unlabelled, weights, probe, before)
-        after = probe.views(checkpoint)
-        accuracies = [load_checkpoint(p)[0].progress.best_accuracy for p in (start, checkpoint)]
-        sides = {}
-        for side in before:
-            monitor = CollapseMonitor()
-            monitor.check(*map(torch.from_numpy, before[side]), source_accuracy=accuracies[0])
-            health = monitor.check(
-                *map(torch.from_numpy, after[side]),
-                source_accuracy=accuracies[1],
-                discriminator_accuracy=term.discriminator_accuracy(side) if term else None,
+        if weights := side_weights(settings, before.gaps):
+            checkpoint, term = train_stages(
+                config, settings, start, unlabelled, weights, probe, before.views
             )
-            sides[side] = SideResult(weights.get(side, 0), gaps[side], after[side].gap(), health)
-        result = AdaptationResult(str(checkpoint), str(start), settings, *accuracies, sides)
-        if rank() == 0:
-            write_report(out, result, before, after)
-    return result
+        elif (out / ADAPTED / BEST).exists():
+            raise ValueError(
+                f"{out} holds a run that adapted to another target; choose a new `out`"
+            )
+
+        def finish() -> AdaptationResult:
+            after = probe.measure(checkpoint) if weights else before
+            sides = {
+                side: SideResult(
+                    weights.get(side, 0), gap, after.gaps[side], _health(side, before, after, term)
+                )
+                for side, gap in before.gaps.items()
+            }
+            accuracies = before.accuracy, after.accuracy
+            result = AdaptationResult(str(checkpoint), str(start), settings, *accuracies, sides)
+            write_report(out, result, before.views, after.views)
+            return result
+
+        return on_first(finish)
 
 
 def side_weights(settings: Adaptation, gaps: Mapping[Side, Gap]) -> dict[Side, float]:
@@ -101,64 +95,13 @@ def _unlabelled(target: PathLike | Iterable[Sample]) -> list[Sample]:
     return [Sample(s.question_id, s.image_id, s.question, [], s.image) for s in samples]
 
 
-def adaptable(config: Config) -> Config:
-    """UpDn pools the stored features themselves, so it needs an adapter to have an image side."""
-    if config.model.name != "updn" or config.model.start:
-        return config
-    stored = vqamodels.FeatureStore(*config.data.features).extractor.kind != "pixels"
-    return replace(config, model=replace(config.model, adapter=stored))
-
-
-def continued(config: Config, start: Path, share: float, frozen: Iterable[str] = ()) -> Config:
-    """A shorter run from a checkpoint, which keeps its last step.
-
-    Source accuracy would favour an early step, which is not yet adapted.
-    """
-    unit = "epochs" if config.training.steps is None else "steps"
-    length: dict[str, Any] = {unit: math.ceil(getattr(config.training, unit) * share)}
-    freeze = [*config.model.freeze, *frozen]
-    return replace(
-        config,
-        model=replace(config.model, start=str(start), adapter=False, freeze=freeze),
-        training=replace(config.training, keep="last", **length),
+def _health(
+    side: Side, before: Measurement, after: Measurement, term: Alignment | None
+) -> CollapseReport:
+    monitor = CollapseMonitor()
+    monitor.check(*map(torch.from_numpy, before.views[side]), source_accuracy=before.accuracy)
+    return monitor.check(
+        *map(torch.from_numpy, after.views[side]),
+        source_accuracy=after.accuracy,
+        discriminator_accuracy=term.discriminator_accuracy(side) if term else None,
     )
-
-
-def _train(
-    config: Config,
-    settings: Adaptation,
-    start: Path,
-    samples: list[Sample],
-    weights: Mapping[Side, float],
-    probe: Probe,
-    views: Mapping[Side, View],
-) -> tuple[Path, Alignment]:
-    strengths = {side: weight * settings.strength for side, weight in weights.items()}
-    widths = {side: view.source.shape[1] for side, view in views.items()}
-    identity = f"{settings.method} {strengths}"
-    target = Target(samples, "question" in weights, identity)
-    terms: dict[str, Alignment] = {}
-
-    def make_term(backbone: vqamodels.Backbone) -> dict[str, Alignment]:
-        if settings.method == "two-stage":
-            terms["adapt"] = FirstStage(backbone, strengths, widths)
-        else:
-            terms["adapt"] = Alignment(settings.method, strengths, widths)
-        return terms
-
-    def stage(name: str, start: Path, frozen: Iterable[str] = ()) -> Config:
-        placed = replace(config, out=str(Path(config.out) / name))
-        return continued(placed, start, settings.share, frozen)
-
-    _log.info("adapting the %s side by %s", " and the ".join(weights), settings.method)
-    if settings.method != "two-stage":
-        result = vqamodels.train(stage("adapted", start), make_term, target=target)
-        return result.checkpoint, terms["adapt"]
-
-    model = TrainedModel(start, trust_code=True)
-    extractor = extractor_names(model.backbone, next(probe.batches(model)), weights)
-    task = [name for name, _ in model.backbone.named_parameters() if name not in extractor]
-    first = replace(stage("extractor", start, task), heads=HeadsConfig(), debias=DebiasConfig())
-    start = vqamodels.train(first, make_term, target=target).checkpoint
-    _log.info("training the task on the frozen extractor")
-    return vqamodels.train(stage("adapted", start, extractor)).checkpoint, terms["adapt"]

@@ -1,6 +1,6 @@
 """How a VQA model is adapted. docs/adaptation.md describes every key."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -24,11 +24,3 @@ class Adaptation(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_onl
     side: Sides = "auto"
     strength: Annotated[float, Meta(ge=0, le=1e6)] = 1.0
     share: Annotated[float, Meta(gt=0, le=100)] = 0.25
-
-
-def parse_adaptation(table: dict[str, Any]) -> Adaptation:
-    """Settings from a dictionary. Unknown keys and wrong values raise ValueError."""
-    try:
-        return msgspec.convert(table, Adaptation)
-    except msgspec.ValidationError as error:
-        raise ValueError(str(error).replace("`$.", "`")) from None
