@@ -1,11 +1,10 @@
-"""A training step of RelNet and TbD against their direct forms, which the tests also use.
+"""A training step of RelNet against its direct form, which the tests also use.
 
-    python -m benchmarks.families_speed [relnet|tbd ...]
+    python -m benchmarks.families_speed
 
 A step is the forward pass, the loss, the backward pass and AdamW's update, in float32.
 """
 
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -73,9 +72,6 @@ def measure(case: Case) -> tuple[str, dict[str, float]]:
     return f"{name}, batch {len(batch.tokens)}", race(steps)
 
 
-FAMILIES = {"relnet": relnet_cases}
-
 if __name__ == "__main__":
     torch.manual_seed(0)
-    cases = (case for family in sys.argv[1:] or FAMILIES for case in FAMILIES[family]())
-    print_race(f"A step on {torch.get_num_threads()} threads", map(measure, cases))
+    print_race(f"A step on {torch.get_num_threads()} threads", map(measure, relnet_cases()))
