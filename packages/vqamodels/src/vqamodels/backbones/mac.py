@@ -60,7 +60,7 @@ class _Knowledge:
 
     def _times(self, rows: Tensor, matrices: Tensor) -> Tensor:
         table = rows.new_zeros(len(matrices) * self._most, rows.shape[1])
-        table = table.index_copy(0, self._places, rows).unflatten(0, (-1, self._most))
+        table = table.index_copy(0, self._places, rows).view(len(matrices), self._most, -1)
         return (table @ matrices).flatten(0, 1).index_select(0, self._places)
 
 
