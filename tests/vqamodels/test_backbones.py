@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 import torch
+from msgspec.structs import replace
 from transformers import BertModel, LxmertModel
 
-from tests.vqamodels import tiny_models
 import vqadata
+from tests.vqamodels import tiny_models
 from tests.vqamodels.toy import ALL_HEADS, SMALL, configure
 from vqadata import shapes
 from vqamodels import (
