@@ -18,7 +18,7 @@ class DirectTbd(Tbd):
         for program, features in zip(parsed.programs.tolist(), grid.split(1), strict=True):
             maps = []
             encodings.append(self._evaluate(iter(program), features, maps))
-            attention.append(torch.cat(maps or [torch.zeros_like(features[:, :1])]).flatten(1))
+            attention.append(torch.cat(maps or [torch.ones_like(features[:, :1])]).flatten(1))
         attention = pad_sequence(attention, batch_first=True)
         losses = parsed.losses | {"sparsity": self.sparsity * density(attention)}
         fused = self.fuse(torch.cat(encodings))

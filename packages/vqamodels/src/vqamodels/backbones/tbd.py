@@ -117,6 +117,12 @@ def _module(token: Token, width: int, kernel: int) -> nn.Module:
     return Compare(width, kernel, len(token.signature.inputs))
 
 
+def _coarse_maxima(maps: Tensor) -> Tensor:
+    if maps.shape[2] % _POOLED_SIDE:
+        return F.adaptive_max_pool2d(maps, _POOLED_SIDE)
+    return F.max_pool2d(maps, maps.shape[2] // _POOLED_SIDE)  # the same, and faster
+
+
 def density(attention: Tensor) -> Tensor:
     """The cross-entropy of a low resting level and the attention, summed for each question.
 
@@ -162,7 +168,8 @@ class Tbd(Backbone):
         self.stem = _convolutions(feature_dim, width, kernel)
         self.functions = nn.ModuleList(_module(token, width, kernel) for token in vocabulary.tokens)
         self.projection = nn.Conv2d(width, projection, 1)
-        self.hidden = nn.Linear(projection * (_POOLED_SIDE**2 if pooling == "grid" else 1), hidden)
+        cells = _POOLED_SIDE**2 if pooling == "grid" else 1
+        self.hidden = nn.Linear(cells * projection, hidden)
         self.classifier = nn.Linear(hidden, num_answers)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -188,36 +195,42 @@ class Tbd(Backbone):
 
     def fuse(self, encodings: Tensor) -> Tensor:
         """The classifier's hidden layer, from each program's last encoding (B, width, H, W)."""
-        projected = self.projection(encodings).relu_()
-        if self.pooling == "grid":
-            pooled = F.adaptive_max_pool2d(projected, _POOLED_SIDE)
+        if self.pooling == "grid":  # in parts, whose wide projections stay in the cache
+            parts = [_coarse_maxima(self.projection(part)) for part in encodings.split(16)]
+            pooled = torch.cat(parts).relu_().permute(0, 2, 3, 1).flatten(1)
         else:
-            sums, peaks = projected.chunk(2, 1)
-            pooled = torch.cat([sums.sum((2, 3)) / sums.shape[2], peaks.amax((2, 3))], 1)
-        return torch.relu(self.hidden(pooled.flatten(1)))
+            sums, peaks = self.projection(encodings).flatten(2).mT.relu().chunk(2, 2)
+            pooled = torch.cat([sums.sum(1) / encodings.shape[2], peaks.max(1).values], 1)
+        return torch.relu(self.hidden(pooled))
 
     def forward_head(self, fused: Tensor) -> Tensor:
         logits: Tensor = self.classifier(fused)
         return logits
 
     def _run(self, schedule: Schedule, grid: Tensor) -> tuple[Tensor, Tensor]:
-        """The last encodings, and the attention (B, steps, R) of each step but `scene`, then 0."""
-        # Values are kept as (H, W, channels), so that their stacks are channels-last. One gather
-        # serves all groups, since the backward pass of each fills a whole batch with zeros.
-        images = [image for group in schedule.groups for image in group.images]
-        gathered = grid.permute(0, 2, 3, 1).index_select(0, torch.tensor(images).to(grid.device))
-        features = iter(gathered.split([len(group.images) for group in schedule.groups]))
+        """The last encodings, and the attention (B, steps, R) of each step, padded with 0.
+
+        `scene` counts as a step only where there is no other.
+        """
+        # Maps are kept as (H, W, channels), so that their rows stay channels-last.
+        images = grid.permute(0, 2, 3, 1)
 
         def apply(group: Group, inputs: list[Tensor]) -> Tensor:
-            maps = (each.permute(0, 3, 1, 2) for each in (next(features), *inputs))
+            features = images.index_select(0, torch.tensor(group.images, device=grid.device))
+            maps = (each.permute(0, 3, 1, 2) for each in (features, *inputs))
             output: Tensor = self.functions[group.tokens[0]](*maps)
             return output.permute(0, 2, 3, 1)
 
-        values = schedule.run(apply)
-        encodings = torch.stack([values[trace[-1]] for trace in schedule.traces])
-        tokens = [self.vocabulary.tokens[step.token] for step in schedule.steps]
-        shown = [token.fits(SET) and token.function != "scene" for token in tokens]
-        rows = [[values[place] for place in trace if shown[place]] for trace in schedule.traces]
-        steps, blank = max(1, *map(len, rows)), grid.new_zeros(*grid.shape[2:], 1)
-        attention = torch.stack([each for row in rows for each in (row + [blank] * steps)[:steps]])
-        return encodings.permute(0, 3, 1, 2), attention.view(len(rows), steps, -1)
+        results = schedule.run(apply)
+        encodings = results.of([trace[-1] for trace in schedule.traces]).permute(0, 3, 1, 2)
+        attends = [
+            token.fits(SET) and token.function != "scene" for token in self.vocabulary.tokens
+        ]
+        shown = [attends[step.token] for step in schedule.steps]
+        rows = [
+            [place for place in trace if shown[place]] or trace[:1] for trace in schedule.traces
+        ]
+        maps = results.of([place for row in rows for place in row]).flatten(1)
+        lengths = torch.tensor(list(map(len, rows)))
+        used = torch.arange(int(lengths.max())) < lengths.unsqueeze(1)
+        return encodings, maps.new_zeros(*used.shape, maps.shape[1]).index_put((used,), maps)

@@ -75,16 +75,16 @@ class Executor(nn.Module):
         """The log-probabilities (B, answers) of programs (B, L), run on their `images` (B,)."""
         schedule = Schedule(self.vocabulary, programs, images, by_literal=False)
         sharpness = (4 * self.log_sharpness).exp()  # the factor lets it keep up with the rest
-        values = schedule.run(partial(self._apply_function, scenes, sharpness))
-        roots: dict[str, dict[int, Tensor]] = {}
+        results = schedule.run(partial(self._apply_function, scenes, sharpness))
+        roots: dict[str, dict[int, int]] = {}
         for row, (*_, root) in enumerate(schedule.traces):
             kind = self.vocabulary.tokens[schedule.steps[root].token].signature.output
-            roots.setdefault(kind, {})[row] = values[root]
+            roots.setdefault(kind, {})[row] = root
         logits = scenes.objects.new_full((len(programs), self.num_answers), _IMPOSSIBLE)
-        for kind, results in roots.items():
+        for kind, places in roots.items():
             if columns := self._answers.get(kind):
-                scores = self._scores(kind, torch.stack(list(results.values())), sharpness[0])
-                rows = [[row] for row in results]
+                scores = self._scores(kind, results.of(list(places.values())), sharpness[0])
+                rows = [[row] for row in places]
                 logits[rows, list(columns.values())] = scores[:, list(columns)].log_softmax(1)
         return logits
 

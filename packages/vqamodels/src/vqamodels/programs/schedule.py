@@ -6,7 +6,8 @@ A step that several questions about one image have in common runs once.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import torch
@@ -30,6 +31,27 @@ class Group(NamedTuple):
     places: list[int]
     tokens: list[int]
     images: list[int]
+
+
+class Results:
+    """The values of the steps that have run. Autograd sees whole groups, never single steps."""
+
+    def __init__(self) -> None:
+        self._values: list[Tensor] = []
+        self._where: dict[int, tuple[int, int]] = {}
+
+    def add(self, places: Sequence[int], values: Tensor) -> None:
+        self._where |= {place: (len(self._values), row) for row, place in enumerate(places)}
+        self._values.append(values)
+
+    def of(self, places: Sequence[int]) -> Tensor:
+        """The values (n, ...) of n steps of one kind."""
+        where = [self._where[place] for place in places]
+        parts = {part: self._values[part] for part, _ in where}
+        starts = dict(zip(parts, accumulate(map(len, parts.values()), initial=0), strict=False))
+        values = torch.cat(list(parts.values())) if len(parts) > 1 else self._values[where[0][0]]
+        rows = torch.tensor([starts[part] + row for part, row in where], device=values.device)
+        return values.index_select(0, rows)
 
 
 def _level(function: str, earliest: int) -> int:
@@ -83,11 +105,10 @@ class Schedule:
             for (_, function, _), at in sorted(groups.items())
         ]
 
-    def run(self, apply: Callable[[Group, list[Tensor]], Tensor]) -> dict[int, Tensor]:
-        """Each step's value by its place. `apply` maps a group's stacked inputs to its values."""
-        values: dict[int, Tensor] = {}
+    def run(self, apply: Callable[[Group, list[Tensor]], Tensor]) -> Results:
+        """`apply` maps a group and its inputs, each (n, ...), to its n values."""
+        results = Results()
         for group in self.groups:
             columns = zip(*(self.steps[place].inputs for place in group.places), strict=True)
-            inputs = [torch.stack([values[place] for place in column]) for column in columns]
-            values.update(zip(group.places, apply(group, inputs).unbind(), strict=True))
-        return values
+            results.add(group.places, apply(group, [results.of(column) for column in columns]))
+        return results
