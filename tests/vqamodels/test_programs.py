@@ -190,7 +190,7 @@ def test_like_steps_run_together_and_equal_ones_once():
         "count filter_shape[cube] scene"
     ] * 3
     programs = encoded(EVERY, map(steps_of, texts))
-    schedule = Schedule(EVERY, programs, torch.tensor([0, 0, 0, 1]), by_literal=True)
+    schedule = Schedule(EVERY, programs, torch.tensor([0, 0, 0, 1]))
     assert [(group.function, group.images) for group in schedule.groups] == [
         ("scene", [0, 1]),
         ("filter_color", [0]),

@@ -5,7 +5,7 @@ channel or to an encoding. Every token of the programs has its own.
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import numpy as np
 import torch
@@ -21,6 +21,7 @@ from vqamodels.programs.schedule import Group, Schedule
 from vqamodels.programs.vocabulary import (
     CLEVR_FUNCTIONS,
     SET,
+    SIGNATURES,
     ProgramVocabulary,
     Token,
     functions_of,
@@ -62,6 +63,19 @@ class Attend(Query):
     def __init__(self, width: int, kernel: int, dilations: Sequence[int] = (1, 1)) -> None:
         super().__init__(width, kernel, dilations)
         self.layers.append(nn.Conv2d(width, 1, 1)).append(nn.Sigmoid())
+
+
+def _attend_each(modules: Sequence[Attend], chosen: Tensor, masked: Tensor) -> Tensor:
+    """Runs `modules[chosen[i]]`, whose kernel is 1, on map i of (n, H, W, channels), all at once."""
+    values = masked.flatten(1, 2)
+    for layers in zip(*(module.layers for module in modules), strict=True):
+        if isinstance(layers[0], nn.Conv2d):
+            weights = torch.stack([layer.weight for layer in layers]).index_select(0, chosen)
+            biases = torch.stack([layer.bias for layer in layers]).index_select(0, chosen)
+            values = biases.unsqueeze(1).baddbmm(values, weights.flatten(2).mT)
+        else:
+            values = layers[0](values)
+    return values.unflatten(1, masked.shape[1:3])
 
 
 class Same(nn.Module):
@@ -163,6 +177,7 @@ class Tbd(Backbone):
         super().__init__()
         self.fused_dim, self.question_dim = hidden, parser_width
         self.pooling, self.sparsity = pooling, sparsity
+        self._apart = ["relate"] if kernel == 1 else list(SIGNATURES)
         self.vocabulary = vocabulary = ProgramVocabulary(functions)
         self.parser = Parser(vocabulary, vocab_size, word_dim, parser_width, word_dropout)
         self.stem = _convolutions(feature_dim, width, kernel)
@@ -187,7 +202,7 @@ class Tbd(Backbone):
     def forward_features(self, inputs: Inputs) -> Features:
         parsed = self.parser(inputs.tokens, inputs.token_mask, inputs.programs)
         grid = self.stem(as_grid(inputs))
-        schedule = Schedule(self.vocabulary, parsed.programs, inputs.images, by_literal=True)
+        schedule = Schedule(self.vocabulary, parsed.programs, inputs.images, self._apart)
         encodings, attention = self._run(schedule, grid)
         losses = parsed.losses | {"sparsity": self.sparsity * density(attention)}
         visual = grid.flatten(2).mT
@@ -212,11 +227,15 @@ class Tbd(Backbone):
 
         `scene` counts as a step only where there is no other.
         """
-        # Maps are kept as (H, W, channels), so that their rows stay channels-last.
-        images = grid.permute(0, 2, 3, 1)
+        # Maps are kept as (H, W, channels), so that their stacks are channels-last.
+        images = grid.permute(0, 2, 3, 1).unbind()
 
         def apply(group: Group, inputs: list[Tensor]) -> Tensor:
-            features = images.index_select(0, torch.tensor(group.images, device=grid.device))
+            features = torch.stack([images[image] for image in group.images])
+            if len(distinct := sorted(set(group.tokens))) > 1:
+                modules = [cast(Attend, self.functions[token]) for token in distinct]
+                chosen = torch.tensor(list(map(distinct.index, group.tokens)), device=grid.device)
+                return _attend_each(modules, chosen, features * inputs[0])
             maps = (each.permute(0, 3, 1, 2) for each in (features, *inputs))
             output: Tensor = self.functions[group.tokens[0]](*maps)
             return output.permute(0, 2, 3, 1)

@@ -73,7 +73,7 @@ class Executor(nn.Module):
 
     def forward(self, scenes: Scenes, programs: Tensor, images: Tensor | None = None) -> Tensor:
         """The log-probabilities (B, answers) of programs (B, L), run on their `images` (B,)."""
-        schedule = Schedule(self.vocabulary, programs, images, by_literal=False)
+        schedule = Schedule(self.vocabulary, programs, images)
         sharpness = (4 * self.log_sharpness).exp()  # the factor lets it keep up with the rest
         results = schedule.run(partial(self._apply_function, scenes, sharpness))
         roots: dict[str, dict[int, int]] = {}

@@ -6,7 +6,7 @@ A step that several questions about one image have in common runs once.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ class Results:
         where = [self._where[place] for place in places]
         parts = {part: self._values[part] for part, _ in where}
         starts = dict(zip(parts, accumulate(map(len, parts.values()), initial=0), strict=False))
-        values = torch.cat(list(parts.values())) if len(parts) > 1 else self._values[where[0][0]]
+        values = torch.cat(list(parts.values()))
         rows = torch.tensor([starts[part] + row for part, row in where], device=values.device)
         return values.index_select(0, rows)
 
@@ -65,7 +65,7 @@ class Schedule:
 
     Args:
         images: (B,) the image of each program, or None if each has its own.
-        by_literal: whether steps that differ in their literal alone run apart.
+        apart: the functions that need a group for each literal.
 
     Attributes:
         traces: each program's places in `steps`, inputs first, so that the last is its answer.
@@ -76,8 +76,7 @@ class Schedule:
         vocabulary: ProgramVocabulary,
         programs: Tensor,
         images: Tensor | None,
-        *,
-        by_literal: bool,
+        apart: Container[str] = (),
     ) -> None:
         places: dict[Step, int] = {}
         levels: list[int] = []
@@ -91,7 +90,8 @@ class Schedule:
             if place == len(levels):
                 level = _level(token.function, max([levels[i] + 1 for i in inputs], default=0))
                 levels.append(level)
-                groups[level, token.function, token.literal if by_literal else ""].append(place)
+                literal = token.literal if token.function in apart else ""
+                groups[level, token.function, literal].append(place)
             trace.append(place)
             return place
 
