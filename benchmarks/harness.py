@@ -60,12 +60,16 @@ def _status_megabytes(field: str) -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
 
-def _measure(prepare: Callable[..., Callable[[], object]], *arguments: object) -> float:
-    call = prepare(*arguments)
+def rise_megabytes(call: Callable[[], object]) -> float:
+    """How far this process's resident memory rises while `call` runs. Linux only."""
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak, see proc(5)
     before = _status_megabytes("VmRSS")
     call()
     return _status_megabytes("VmHWM") - before
+
+
+def _measure(prepare: Callable[..., Callable[[], object]], *arguments: object) -> float:
+    return rise_megabytes(prepare(*arguments))
 
 
 def peak_megabytes(prepare: Callable[..., Callable[[], object]], *arguments: object) -> float:
