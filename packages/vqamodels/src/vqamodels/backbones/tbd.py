@@ -66,7 +66,7 @@ class Attend(Query):
 
 
 def _attend_each(modules: Sequence[Attend], chosen: Tensor, masked: Tensor) -> Tensor:
-    """Runs `modules[chosen[i]]`, whose kernel is 1, on map i of (n, H, W, channels), all at once."""
+    """Runs `modules[chosen[i]]`, of kernel 1, on map i of (n, H, W, channels), all at once."""
     values = masked.flatten(1, 2)
     for layers in zip(*(module.layers for module in modules), strict=True):
         if isinstance(layers[0], nn.Conv2d):
@@ -75,7 +75,7 @@ def _attend_each(modules: Sequence[Attend], chosen: Tensor, masked: Tensor) -> T
             values = biases.unsqueeze(1).baddbmm(values, weights.flatten(2).mT)
         else:
             values = layers[0](values)
-    return values.unflatten(1, masked.shape[1:3])
+    return values.view(*masked.shape[:3], 1)
 
 
 class Same(nn.Module):

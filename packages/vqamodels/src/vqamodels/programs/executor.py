@@ -102,42 +102,42 @@ class Executor(nn.Module):
     ) -> Tensor:
         literals = [self._literals[token] for token in group.tokens]
         images, literal = torch.tensor([group.images, literals], device=scenes.objects.device)
-        _, existing, comparing, matching = sharpness
+        _, existing, comparing, matching = sharpness.unbind()
 
         def value_of(objects: Tensor, attribute: str) -> tuple[Tensor, Tensor]:
             concepts = scenes.concepts[:, self._spans.get(attribute, slice(0))][images]
             return (concepts * _unique(objects).unsqueeze(1)).sum(2), concepts
 
         # No set outweighs the scene in any region, so taking one away leaves the other objects.
-        match group.function.split("_"), *inputs:
-            case (["scene"],):
+        match group.function.split("_"), inputs:
+            case ["scene"], []:
                 return scenes.objects[images]
-            case ["filter", _], objects:
+            case ["filter", _], [objects]:
                 return objects * scenes.concepts[images, literal]
-            case ["relate"], anchor:
+            case ["relate"], [anchor]:
                 others = scenes.objects[images] - anchor
                 return others * scenes.related(images, _unique(anchor), literal)
-            case ["same", attribute], anchor:
+            case ["same", attribute], [anchor]:
                 value, concepts = value_of(anchor, attribute)
                 return (scenes.objects[images] - anchor) * (concepts * value.unsqueeze(2)).sum(1)
-            case ["intersect"], first, second:
+            case ["intersect"], [first, second]:
                 return torch.minimum(first, second)
-            case ["union"], first, second:
+            case ["union"], [first, second]:
                 return torch.maximum(first, second)
-            case ["count"], objects:
+            case ["count"], [objects]:
                 return objects.sum(1)
-            case ["exist"], objects:
+            case ["exist"], [objects]:
                 return 2 * existing * (objects.sum(1) - 0.5)
-            case ["query", attribute], objects:
+            case ["query", attribute], [objects]:
                 return value_of(objects, attribute)[0]
-            case ["greater", "than"], first, second:
+            case ["greater", "than"], [first, second]:
                 return comparing * (first - second - 0.5)
-            case ["less", "than"], first, second:
+            case ["less", "than"], [first, second]:
                 return comparing * (second - first - 0.5)
-            case ["equal", "integer"], first, second:
+            case ["equal", "integer"], [first, second]:
                 return comparing * (0.5 - (first - second).abs())
-            case ["equal", _], first, second:
+            case ["equal", _], [first, second]:
                 return 4 * matching * ((first * second).sum(1) - 0.5)
-            case ["not"], truth:
+            case ["not"], [truth]:
                 return -truth
         raise AssertionError(f"{group.function} has a signature but no meaning")
