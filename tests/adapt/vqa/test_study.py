@@ -81,6 +81,17 @@ def test_two_workers_give_what_one_does(domains, tmp_path):
     assert vqa_adapt.run_study(apart, workers=2) == vqa_adapt.run_study(planned)
 
 
+def test_a_domain_without_features_takes_each_models_own(domains, tmp_path):
+    stores = ("bands", "pixels")
+    for store in stores:
+        (tmp_path / store).write_text(MODEL.replace('["unused"]', f'["{domains / store}"]'))
+    planned = study(domains, tmp_path, [SHIFTS], seeds=[1], models={s: s for s in stores})
+    bare = {name: replace(domain, features=[]) for name, domain in planned.domains.items()}
+    vqa_adapt.run_study(replace(planned, domains=bare))
+    runs = (tmp_path / f"out/{store}/seed-1/source.plain/best.safetensors" for store in stores)
+    assert [load_checkpoint(run)[0].extractor.kind for run in runs] == ["custom", "pixels"]
+
+
 def test_a_diverged_run_is_a_collapsed_cell(domains, tmp_path):
     model = MODEL.replace("steps = 4", "steps = 4, learning_rate = 1e30")
     [table] = vqa_adapt.run_study(study(domains, tmp_path, [ADAPTATION], model, methods={"a": {}}))

@@ -87,7 +87,8 @@ def load_weights(model: nn.Module, weights: Mapping[str, Tensor], path: PathLike
     try:
         model.load_state_dict(weights)
     except RuntimeError as error:
-        raise ValueError(f"{path} does not fit the model's code as it is now: {error}") from None
+        first = str(error).splitlines()[1].strip()  # a heading, then a line for each weight
+        raise ValueError(f"{path} does not fit the model's code or options: {first}") from None
 
 
 def section(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:

@@ -28,13 +28,12 @@ class HostInputs(NamedTuple):
 
         mask = self.tokens != PADDING
         longest = mask.sum(1).max(initial=0)
-        features, boxes, region_mask = map(moved, self.regions)
         return Inputs(
             moved(self.tokens[:, :longest].clip(0)).long(),
             moved(mask[:, :longest]),
-            features.float(),
-            boxes,
-            region_mask,
+            moved(self.regions.features).float(),
+            moved(self.regions.boxes),
+            moved(self.regions.mask),
             None if self.programs is None else moved(self.programs).long(),
             None if self.images is None else moved(self.images),
         )

@@ -12,7 +12,7 @@ from vqamodels.config import Config, load_config
 from vqamodels.ranks import rank
 
 Out = Annotated[Path | None, Option(help="The output folder, in place of the config's.")]
-Seed = Annotated[int | None, Option(help="In place of the config's.")]
+Seed = Annotated[int | None, Option(min=0, help="In place of the config's.")]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a key; with no value, remove it."),
@@ -44,7 +44,7 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
         raise ValueError(f"--set takes KEY=VALUE, such as training.steps=100, not {setting!r}")
     try:
         return key.strip(), tomllib.loads(f"value = {text}")["value"] if text else None
-    except tomllib.TOMLDecodeError:
+    except (tomllib.TOMLDecodeError, RecursionError):
         return key.strip(), text  # a string without its quotes
 
 

@@ -26,7 +26,7 @@ class Domain(_Section, frozen=True):
     """A dataset's parts. `{seed}` in a path stands for the run's seed."""
 
     test: str
-    features: Annotated[list[str], Meta(min_length=1)]
+    features: list[str] = field(default_factory=list)  # without any, each model's own
     train: str | None = None
     val: str | None = None
     mutants: list[str] = field(default_factory=list)

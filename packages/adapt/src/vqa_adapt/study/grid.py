@@ -1,8 +1,12 @@
 """Running every cell of a study, on one process or several."""
 
 import logging
+import os
+import threading
+import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import BrokenExecutor
+from functools import cache
 from pathlib import Path
 
 import joblib
@@ -44,8 +48,9 @@ def run_study(study: Study, *, workers: int = 1) -> list[Filled]:
     outcomes: list[Outcome] = []
     with vqadata.claim_folder(study.out) as out:
         pool = joblib.Parallel(workers, return_as="generator")
+        calls = (joblib.delayed(_finish)(*job, os.getpid()) for job in jobs)
         try:
-            for done, more in enumerate(pool(joblib.delayed(_finish)(*job) for job in jobs), 1):
+            for done, more in enumerate(pool(calls), 1):
                 outcomes += more
                 model, seed = more[0].model, more[0].seed
                 _log.info("%d of %d done: %s, seed %d", done, len(jobs), model, seed)
@@ -58,5 +63,19 @@ def run_study(study: Study, *, workers: int = 1) -> list[Filled]:
     return filled
 
 
-def _finish(series: Series, runs: Mapping[Run, Sequence[str]]) -> list[Outcome]:
+def _finish(series: Series, runs: Mapping[Run, Sequence[str]], study_pid: int) -> list[Outcome]:
+    if os.getpid() != study_pid:
+        _end_with(study_pid)
     return series.finish(runs)
+
+
+@cache
+def _end_with(parent: int) -> None:
+    """Else a killed study's workers would train on, and keep the next one out of their folders."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

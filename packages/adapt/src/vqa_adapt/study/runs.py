@@ -42,9 +42,13 @@ class Series:
 
     def __init__(self, study: Study, model: str, seed: int) -> None:
         self.study, self.model, self.seed = study, model, seed
-        own = {"out": "", "seed": seed, "data.train": "", "data.val": None, "data.features": [""]}
-        self.base = vqamodels.load_config(study.models[model], own | {"data.mutants": []})
-        self.domains = {name: domain.seeded(seed) for name, domain in study.domains.items()}
+        config = vqamodels.load_config(study.models[model])
+        blank = replace(config.data, train="", val=None, features=[""], mutants=[])
+        self.base = replace(config, out="", seed=seed, data=blank)
+        self.domains = {
+            name: replace(domain, features=domain.features or config.data.features).seeded(seed)
+            for name, domain in study.domains.items()
+        }
         self.folder = Path(study.out) / model / f"seed-{seed}"
         self._checkpoints: dict[Run, Path] = {}
 

@@ -43,7 +43,7 @@ def train(
     if rank():  # its exit with an error would end the first process before that has printed
         return
     for name, found in result.sides.items():
-        gaps = f"{found.before.mmd2:.3f} before, {found.after.mmd2:.3f} after"
+        gaps = f"{found.before.mmd2:z.3f} before, {found.after.mmd2:z.3f} after"
         print(f"{name} gap: {gaps}; weight {found.weight:.2f}")
     before, after = result.source_accuracy_before, result.source_accuracy_after
     print(f"source validation accuracy: {before:.2f} before, {after:.2f} after")

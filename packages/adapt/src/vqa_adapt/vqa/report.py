@@ -37,8 +37,8 @@ def _plot(
         for axes, (moment, view, gap) in zip(row, moments, strict=True):
             for points, (name, color) in zip(_project(view), _COLORS.items(), strict=True):
                 axes.scatter(*points.T, s=7, color=color, alpha=0.5, linewidths=0, label=name)
-            axes.set(xticks=[], yticks=[], title=f"{side}, {moment}: gap {gap.mmd2:.3f}")
-    grid[0, 0].legend(markerscale=2.5, loc="upper right")
+            axes.set(xticks=[], yticks=[], title=f"{side}, {moment}: gap {gap.mmd2:z.3f}")
+    grid[0, 0].legend(markerscale=2.5)
     return figure
 
 

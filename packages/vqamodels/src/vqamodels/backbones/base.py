@@ -55,7 +55,8 @@ def as_grid(inputs: Inputs) -> Tensor:
             "this model convolves a square grid of cells, and these regions are not one; "
             "extract pixels, or features with a vision model that is not a detector"
         )
-    return inputs.regions.unflatten(1, (side, side)).permute(0, 3, 1, 2)
+    grid: Tensor = inputs.regions.unflatten(1, (side, side))
+    return grid.permute(0, 3, 1, 2)
 
 
 class Features(NamedTuple):

@@ -127,7 +127,8 @@ class _Pixels:
         self._levels = np.linspace(-1, 1, 256).astype(np.float16)
 
     def __call__(self, images: Sequence[Image.Image]) -> list[tuple[ArrayLike, ArrayLike]]:
-        squares = (image.resize((self._side,) * 2, Image.Resampling.BILINEAR) for image in images)
+        size = self._side, self._side
+        squares = (np.asarray(image.resize(size, Image.Resampling.BILINEAR)) for image in images)
         return [(self._levels.take(s).reshape(self._side, -1), self._boxes) for s in squares]
 
 

@@ -51,7 +51,8 @@ def predict(
     if server not in (None, *SERVERS):
         raise ValueError(f"unknown server {server!r}; choose from {', '.join(SERVERS)}")
     inputs = list(getattr(samples, "files", ()))
-    samples = list(by_id(samples).values())
+    samples = list(samples)
+    by_id(samples)  # refuses an id that occurs twice
     if not callable(model) and _is_checkpoint(Path(model)):
         model = TrainedModel(model, trust_code=trust_code)
     name, files, job = _prepare(model, features, prompt)
