@@ -4,6 +4,10 @@ A page's `sh` and `python` blocks run in order. A comment on the line before a b
 
     <!-- not run: reason -->    it needs what a test cannot have
     <!-- file: NAME -->         it is the content of that file
+
+A page starts in an empty folder with examples/ and configs/. If it links to docs/example-files.md,
+it also has the files that are made there. Lines that install, or start nox or a benchmark, are
+passed over.
 """
 
 import re
