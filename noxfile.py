@@ -53,10 +53,15 @@ BENCHMARKS = [
     "restyle_answers",
     "restyle_gap",
     "paraphrase_speed",
+    "paraphrase_quality",
     "training_cost",
     "paper_configs",
+    "families_speed",
+    "tbd_speed",
     "adaptation_cost",
+    "adapted_step",
     "office_caltech",
+    "full_scale",
 ]
 
 
@@ -202,11 +207,11 @@ def gpu(session: nox.Session) -> None:
 
 @nox.session
 def demo(session: nox.Session) -> None:
-    """Measure the gaps between the example datasets, and write out/gap-report.html."""
-    install(session, "./packages/domaingap")
-    (ROOT / "out").mkdir(exist_ok=True)
-    examples = sorted(path.relative_to(ROOT) for path in ROOT.glob("examples/questions/*"))
-    session.run("domaingap", *examples, "--html", "out/gap-report.html")
+    """The whole story on a small world, as one page that links the reports."""
+    extras = {"adapt": "[vqa]", "domaingap": "[embed]"}
+    session.env["SKBUILD_CMAKE_DEFINE"] = "TILES_CUDA=OFF"  # the demo does not wait for nvcc
+    install(session, *(f"./packages/{package}{extras.get(package, '')}" for package in PACKAGES))
+    session.run("python", "examples/demo.py", *session.posargs)
 
 
 @nox.session(requires=built(*PACKAGES), allow_parallel=False)

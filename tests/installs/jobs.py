@@ -57,7 +57,9 @@ assert vqa_adapt.MMDLoss()(x, x + 3) > vqa_adapt.MMDLoss()(x, x)'
     + """
 vqadata shapes --out target --images 6 --seed 1
 vqamodels features target --extractor pixels:32 --out features
-vqa-adapt train run.toml --target target/samples.jsonl --out adapted
+# After two steps, whether the model counts as collapsed is chance.
+vqa-adapt train run.toml --target target/samples.jsonl --side image --out adapted 2> log ||
+    grep 'the run collapsed' log
 test -s adapted/report.html
 """,
 }
