@@ -1,5 +1,7 @@
 """The `domaingap` command: parses its arguments, calls `compare` and prints the result."""
 
+import atexit
+import gc
 import io
 import sys
 from pathlib import Path
@@ -47,7 +49,7 @@ def domaingap(
     permutations: Annotated[
         int | None, Option(help="For each p-value. [default: 1000, more for many pairs]")
     ] = None,
-    seed: Annotated[int, Option(help="For sampling and permuting.")] = 0,
+    seed: Annotated[int, Option(min=0, help="For sampling and permuting.")] = 0,
     json: Annotated[Path | None, Option(metavar="FILE", help="Write the result as JSON.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write the report.")] = None,
     cache: Annotated[
@@ -86,6 +88,7 @@ def domaingap(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting torch's objects would delay the exit
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names and prompts may be in any script
     app(prog_name="domaingap")

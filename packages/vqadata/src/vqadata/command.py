@@ -1,5 +1,7 @@
 """What the toolkit's commands share: Typer's settings, and errors as one line."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -31,6 +33,7 @@ def run(app: typer.Typer) -> None:
 
     The status is then 1, or 130 after Ctrl-C.
     """
+    atexit.register(gc.freeze)  # collecting torch's objects would delay the exit
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a dataset may be in any script
     try:
