@@ -120,6 +120,12 @@ def test_gaps_choose_the_sides(domains, tmp_path, source):
     assert side_weights(Adaptation(), gaps) == {"image": 4, "question": 1}
 
 
+def test_a_target_with_one_question_has_not_collapsed(domains, tmp_path, source):
+    target = [replace(s, question="Is it red?") for s in vqadata.load(domains / "dark.jsonl")]
+    result = vqa_adapt.adapt(configure(domains, tmp_path), target, source=source.checkpoint)
+    assert result.sides["question"].health.target_variance < 1e-9 and not result.collapse
+
+
 def test_the_command_reports_a_collapse(domains, tmp_path, source, monkeypatch, capsys):
     (tmp_path / "run.toml").write_text(
         f'out = "run"\n[data]\ntrain = "{domains}/source.jsonl"\n'

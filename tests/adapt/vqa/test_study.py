@@ -3,13 +3,14 @@ import shutil
 
 import pytest
 from msgspec.structs import replace
+from msgspec.structs import replace
 
 import vqa_adapt
 import vqadata
 import vqamodels
 from tests.adapt.vqa.domains import configure
 from vqa_adapt.study.plan import Cell, Run, Table
-from vqa_adapt.study.runs import Outcome
+from vqa_adapt.study.runs import Outcome, Series
 from vqa_adapt.study.tables import fill
 from vqamodels.checkpoint import load_checkpoint
 
@@ -136,6 +137,19 @@ def test_a_start_is_part_of_a_result_and_cannot_share_answers(domains, tmp_path)
     vqamodels.train(replace(first, seed=1))
     with pytest.raises(ValueError, match="differs in its start"):
         vqa_adapt.run_study(planned)
+
+
+def test_edited_annotations_beside_the_questions_are_scored_again(domains, tmp_path):
+    test = list(vqadata.load(domains / "dark-val.jsonl"))
+    planned = study(domains, tmp_path, [SHIFTS | {"targets": ["dark"]}], seeds=[1])
+    official = tmp_path / "official"
+    vqadata.save_vqa(test, official)
+    [questions], [annotations] = official.glob("*questions*"), official.glob("*annotations*")
+    dark = replace(planned.domains["dark"], test=str(questions))
+    series = Series(replace(planned, domains=planned.domains | {"dark": dark}), "small", 1)
+    before = series._signature(Run("source"), ["dark"])
+    annotations.write_text(annotations.read_text().replace('"yes"', '"no!"'))
+    assert series._signature(Run("source"), ["dark"]) != before
 
 
 def test_a_cell_shows_its_spread_its_share_and_its_collapsed_runs():

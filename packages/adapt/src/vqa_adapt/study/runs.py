@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -73,7 +74,8 @@ class Series:
         parts: list[object] = [self.base, self.study.methods.get(run.method), self.study.labelled]
         for domain in (self.domains[name] for name in names):
             files = filter(None, [domain.train, domain.val, domain.test, *domain.mutants])
-            parts += [_fingerprint(Path(path)) for path in (*files, *domain.features)]
+            parts += [content_key(file) for path in files for file in _files_of(path)]
+            parts += map(_shards, domain.features)
         start, answers = self.base.model.start, self.base.data.answers
         parts += map(content_key, filter(None, [start and checkpoint_file(start), answers]))
         return hashlib.sha256(msgspec.json.encode([names, parts])).hexdigest()
@@ -164,8 +166,12 @@ class Series:
         return vqadata.score(samples, answers).overall
 
 
-def _fingerprint(path: Path) -> object:
+@cache
+def _files_of(dataset: str) -> tuple[Path, ...]:
+    """An official dataset may keep its answers in another file."""
+    return (Path(dataset),) if dataset.endswith(".jsonl") else vqadata.load(dataset).files
+
+
+def _shards(store: str) -> list[tuple[str, int]]:
     """A store's shards never change, so their names and sizes stand for it."""
-    if path.is_dir():
-        return sorted((file.name, file.stat().st_size) for file in path.iterdir())
-    return content_key(path)
+    return sorted((file.name, file.stat().st_size) for file in Path(store).iterdir())

@@ -1,5 +1,6 @@
 """Adapting a VQA model: train on the source, measure the gaps, adapt, and check for collapse."""
 
+import dataclasses
 import logging
 import os
 from collections.abc import Iterable, Mapping
@@ -99,9 +100,15 @@ def _health(
     side: Side, before: Measurement, after: Measurement, term: Alignment | None
 ) -> CollapseReport:
     monitor = CollapseMonitor()
-    monitor.check(*map(torch.from_numpy, before.views[side]), source_accuracy=before.accuracy)
-    return monitor.check(
+    first = monitor.check(
+        *map(torch.from_numpy, before.views[side]), source_accuracy=before.accuracy
+    )
+    report = monitor.check(
         *map(torch.from_numpy, after.views[side]),
         source_accuracy=after.accuracy,
         discriminator_accuracy=term.discriminator_accuracy(side) if term else None,
     )
+    # A domain that asks one question throughout never had a variance to lose.
+    flat = tuple(reason.partition(" variance")[0] for reason in first.reasons)
+    kept = tuple(reason for reason in report.reasons if not reason.startswith(flat))
+    return dataclasses.replace(report, reasons=kept)

@@ -91,7 +91,7 @@ class Parser(nn.Module):
         previous = F.pad(targets[:, :-1] + 1, (1, 0))
         logits, _ = self._next(previous, (question[None], question[None]), words, mask)
         loss = F.cross_entropy(logits.float().mT, targets, ignore_index=-1, reduction="sum")
-        return Parsed(programs, question, {"parser": loss / len(targets)})
+        return Parsed(programs, question, {"parser": loss / (~missing).sum().clamp(min=1)})
 
     def _next(
         self, previous: Tensor, state: tuple[Tensor, Tensor], words: Tensor, mask: Tensor
