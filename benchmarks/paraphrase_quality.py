@@ -9,6 +9,7 @@ python -m benchmarks.paraphrase_quality gap
 """
 
 import csv
+import re
 import statistics
 import sys
 import tempfile
@@ -23,7 +24,7 @@ import vqadata
 from benchmarks.harness import print_table, require_data
 from vqa_mutagen.paraphrasing.rules import Rules
 from vqa_mutagen.paraphrasing.synonyms import CANONICAL
-from vqa_mutagen.paraphrasing.wording import distance, wording
+from vqa_mutagen.paraphrasing.wording import plain, wording
 from vqa_mutagen.questions.tokens import Tokens
 from vqadata import shapes
 
@@ -69,6 +70,17 @@ def only_synonyms(old, new):
     old, new = terms(old), terms(new)
     known = {*CANONICAL, "kind", "type", "sort", "kinds", "types", "sorts"}
     return [w for w in old if w not in known] == [w for w in new if w not in known]
+
+
+def distance(original, rewrite):
+    """The fewest words to insert, delete or replace between the two `plain` texts."""
+    old, new = (re.findall(r"\w\S*", plain(Tokens(text))) for text in (original, rewrite))
+    row = list(range(len(new) + 1))
+    for i, word in enumerate(old, 1):
+        above, row = row, [i]
+        for j, other in enumerate(new):
+            row.append(min(above[j] + (word != other), above[j + 1] + 1, row[j] + 1))
+    return row[-1]
 
 
 def yields():

@@ -1,7 +1,6 @@
 import pytest
 
 from vqa_mutagen import check_paraphrase
-from vqa_mutagen.paraphrasing.wording import distance
 
 
 def rows(text):
@@ -60,6 +59,9 @@ def test_accepts_the_same_question_in_other_words(original, rewrite):
     Is the goat asleep? | The goat is asleep. | the kind of question
     What is the man holding? | Which man is holding? | the kind of question
     Where is the goat running? | Why is the goat running? | the kind of question
+    Is there wind? | Can you see wind? | the kind of question
+    What is in this tin? | What can be seen in this tin? | the kind of question
+    What number of tram is this? | How many tram is this? | the kind of question
     Is the lamp lit? | Was the lamp lit? | the tense or mood
     Is it a couch or a bed? | Is it a sofa or a bed? | an object
     Does the sign say "big sale"? | Does the sign say "large sale"? | an attribute
@@ -89,8 +91,3 @@ def test_case_punctuation_and_additions_are_no_rewording(rewrite):
 @pytest.mark.parametrize("rewrite", ["", " ? ", "What is the the color of the tram?"])
 def test_garbled_output(rewrite):
     assert check_paraphrase("What color is the tram?", rewrite) == "garbled"
-
-
-def test_distance_counts_words():
-    assert distance("What's on the couch?", "what is on the couch") == 0
-    assert distance("Is there a goat?", "Can you see a goat?") == 3

@@ -27,7 +27,7 @@ _EQUIVALENTS = [
         ("which", "which", "what"),
         ("it that", r"^(what|who) is it that", r"\1 is"),
         (" to", r"(?:appears?|seems?) to", ""),
-        ("got", r"^(?:has|have) (.+?) got", r"does \1 have"),
+        ("got", r"^(?:has|have) (.+?) got(?! .*(?:time|day|party|picnic)$)", r"does \1 have"),
         ("either", r"either(?= .+ or )", ""),
         ("made", r"made (?:from|out of)", "made of"),
         ("to the", r"to the (left|right) of", r"\1 of"),  # but not "on the left of the road"
@@ -68,7 +68,8 @@ _EQUIVALENTS = [
         ("match", rf"^does (.+) match (.+) in {_ATTRIBUTE}$", r"is \1 the same \3 as \2"),
         # Ways to ask
         ("count", r"^count|^what is the (?:total )?count of", "how many"),
-        ("number", r"what number of|^what is the (?:total )?number of", "how many"),
+        # but not "What number of bus is this?"
+        ("number", r"what number of(?! \w+ is )|^what is the (?:total )?number of", "how many"),
         ("many of", "how many of", "how many"),
         ("reason", r"^for what reason", "why"),
         ("how", r"^how come", "why"),

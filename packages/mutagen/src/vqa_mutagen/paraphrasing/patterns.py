@@ -10,7 +10,7 @@ from contextlib import suppress
 from vqa_mutagen.protocol import Skip
 from vqa_mutagen.questions import lexicon
 from vqa_mutagen.questions.phrases import noun_phrase_end, polar_verb, read_clause
-from vqa_mutagen.questions.tokens import Tag, Tokens
+from vqa_mutagen.questions.tokens import Tag, Tokens, is_plural
 
 Slot = Callable[[Tokens, int], Iterator[int]]
 
@@ -21,8 +21,10 @@ _TRANSITIVE = lexicon.words("""holding wearing doing carrying eating playing rid
     pulling pushing cutting making watching reading throwing catching hitting flying driving
     cooking selling serving advertising showing depicting touching chasing swinging preparing""")
 _HEDGED = lexicon.words("""real fake really actually look looks seem seems appear appears you i we
-    visible shown seen pictured there likely probably supposed""")
+    visible shown seen pictured there likely probably supposed being usually always often normally
+    typically generally""")
 _PRONOUNS = lexicon.SUBJECT_PRONOUNS | lexicon.DEMONSTRATIVES
+_OPENS_BARE = (Tag.NOUN, Tag.ADJECTIVE, Tag.PARTICIPLE)
 _LINKS = frozenset([*",;:.?!", "and", "or", "than", "as"])
 
 
@@ -43,7 +45,8 @@ def _noun(tokens: Tokens, start: int) -> Iterator[int]:
     if word in lexicon.DEMONSTRATIVES and tokens.tags[start + 1] is Tag.GERUND:
         yield start + 1
     elif (end := noun_phrase_end(tokens, start, verb)) > start:
-        yield end
+        dressed = tokens.words[end - 2] in lexicon.COLORS and tokens.words[end - 1] in _TRANSITIVE
+        yield end - dressed  # "the girl in red | doing"
     elif word in _PRONOUNS:
         yield start + 1
     elif word == "anything":
@@ -84,8 +87,16 @@ def _starting(slot: Slot, *openers: frozenset[str]) -> Slot:
 
 def _bare(tokens: Tokens, start: int) -> Iterator[int]:
     """A noun phrase without a determiner: "red cubes"."""
-    if tokens.tags[start] in (Tag.NOUN, Tag.ADJECTIVE, Tag.PARTICIPLE):
-        yield from _noun(tokens, start)
+    if tokens.tags[start] in _OPENS_BARE:
+        for end in _noun(tokens, start):
+            yield next((i for i in range(start + 1, end) if _is_verb(tokens, i)), end)
+
+
+def _is_verb(tokens: Tokens, i: int) -> bool:
+    """As in "dogs play": a singular seldom follows a plural in one compound."""
+    before, word = tokens.words[i - 1 : i + 1]
+    nouns = tokens.tags[i - 1] is tokens.tags[i] is Tag.NOUN
+    return nouns and is_plural(before) and before != "sports" and not is_plural(word)
 
 
 def _some(tokens: Tokens, start: int) -> Iterator[int]:
@@ -135,12 +146,14 @@ def _gapped(tokens: Tokens, start: int) -> Iterator[int]:
 
 def _rest(tokens: Tokens, start: int) -> Iterator[int]:
     """All the words that are left, if they are one clause."""
-    if start < tokens.count and {*";:.?!,"}.isdisjoint(tokens.words[start:]):
+    if start < tokens.count and {*";:.?!,("}.isdisjoint(tokens.words[start:]):
         yield tokens.count
 
 
 def _part(tokens: Tokens, start: int) -> Iterator[int]:
-    """Any words up to a conjunction or a mark."""
+    """A phrase without a determiner, up to a conjunction or a mark. Not "than in the spring"."""
+    if tokens.tags[start] not in _OPENS_BARE:
+        return
     for end in range(start + 1, tokens.count + 1):
         if tokens.words[end - 1] in _LINKS and tokens.words[end - 3] != "same":
             return
@@ -200,6 +213,7 @@ _SLOTS: dict[str, Slot] = {
     "place": _place,
     "gapped": _gapped,
     "rest": _rest,
+    "inverted": _starting(_rest, lexicon.AUXILIARIES, lexicon.NEGATIONS - {"no", "not"}),
     "part": _part,
     "said": _said,
     "verbal": _verbal,

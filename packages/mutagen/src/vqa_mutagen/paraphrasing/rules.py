@@ -99,10 +99,7 @@ _ALTERNATIONS: dict[str, Sequence[str]] = {
         "what {be} {thing} made of",
         "{thing} {be} made of what",
     ),
-    "what|which colors {be} {named}": (
-        "what are the colors of {named}",
-        "{named} {be} what colors",
-    ),
+    "what|which colors {be} {named}": ("what are the colors of {named}",),
     "what|which {attribute} {be} {named}": _ASKS_ATTRIBUTE,
     "what|which {attribute} {do} {named} have": _ASKS_ATTRIBUTE,
     "what is the {attribute} of {named}": (
@@ -132,7 +129,7 @@ _ALTERNATIONS: dict[str, Sequence[str]] = {
     "what {bare} {be} {verbal}": ("what {be} the {bare} that {be} {verbal}",),
     "what is {verbal}": ("what is it that is {verbal}",),
     "who is {verbal}": ("who is it that is {verbal}",),
-    "why {rest}": ("for what reason {rest}",),
+    "why {inverted}": ("for what reason {inverted}",),
     "how many of {rest}": ("what number of {rest}",),
     "how many {bare} {rest}": ("what number of {bare} {rest}",),
     # Yes or no
@@ -145,6 +142,7 @@ _ALTERNATIONS: dict[str, Sequence[str]] = {
     "{do} {subject} {rest}": ("{do} {subject} seem to {rest}",),
 }
 _RULES = [(Pattern(pattern), forms) for pattern, forms in _ALTERNATIONS.items()]
+_SINGULARS = ("lens", "canvas", "gas", "atlas", "news")
 _INTRODUCED = re.compile(r"there is an? ([^;]+); ([^;]+?)\W*")
 _AFTER_IT = re.compile(r"| made of|(?: have| made of)? the same \w+ as .+")
 
@@ -170,7 +168,8 @@ def _verbs(slots: dict[str, str]) -> dict[str, str]:
         named = Tokens(slots.get("named", ""))
         end = noun_phrase_end(named, 0)
         head = named.words.index("of") if "of" in named.words[:end] else end
-        many = is_plural(named.words[head - 1]) or "and" in named.words[:end]
+        noun = named.words[head - 1]
+        many = (is_plural(noun) and noun not in _SINGULARS) or "and" in named.words[:end]
     if many:
         return {"be": "are", "do": "do", "have": "have"}
     return {"be": "is", "do": "does", "have": "has"}
@@ -202,7 +201,9 @@ class Rules:
     def _offers(self, question: str) -> Iterator[str]:
         rng = Random(f"{self.seed}/{question}")
         text = " ".join(question.split()).rstrip("?.! ")
-        if Tokens(text).tags[0] is not Tag.NOUN and not text.startswith("I "):
+        if text.isupper() or text.istitle():  # such capitals mark no names
+            text = text.lower()
+        elif Tokens(text).tags[0] is not Tag.NOUN and not text.startswith("I "):
             text = text[:1].lower() + text[1:]
         text = merge_clauses(re.sub(r"^(what|where|who)['’]s\b", r"\1 is", text))
         for form in (*_constructions(text, rng), text):

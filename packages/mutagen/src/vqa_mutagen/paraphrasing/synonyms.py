@@ -35,6 +35,8 @@ _PHRASES = _table("""kind_of = type_of = sort_of; kinds_of = types_of = sorts_of
 _CHOSEN_AMONG = lexicon.words("""color colors shape size material kind kinds type types sort animal
     animals sport room brand fruit vegetable direction country city season company team letter
     language game vehicle appliance airline breed part pattern""")
+_AMOUNTS = lexicon.words("amount bit number quantity enough")
+_FINISHES = lexicon.COLORS | lexicon.words("color colour paint finish")
 _QUOTES = frozenset("\"“”'‘")
 _ABOUT_WORDS = lexicon.words("word words spell spelled called name letter letters term")
 
@@ -70,12 +72,13 @@ def _is_head(tokens: Tokens, start: int, stop: int) -> bool:
         # "The picture on the wall" may be a painting.
         whole = previous in ("the", "this") and tokens.words[start - 2] in ("in", "does", "")
         return whole and tokens.tags[stop] is not Tag.PREPOSITION
+    if tokens.words[stop] == "of" and tokens.words[start].removesuffix("s") in ("object", "item"):
+        return False  # "the object of the game", "an item of clothing"
     if tokens.tags[stop] is Tag.POSSESSIVE and is_plural(tokens.words[stop - 1]):
         return False  # "women's", but "ladies'"
-    before = tokens.tags[start - 1] in (Tag.NOUN, Tag.PRONOUN) or previous in ("to", "same")
-    return (previous in ("metal", "rubber", "there") or not before) and tokens.tags[
-        stop
-    ] is not Tag.NOUN
+    follows = tokens.tags[start - 1] in (Tag.NOUN, Tag.PRONOUN) or previous in ("to", "same")
+    opens = previous in ("metal", "rubber", "there") or not follows
+    return opens and tokens.tags[stop] is not Tag.NOUN
 
 
 def _options(tokens: Tokens, start: int, stop: int) -> list[str] | None:
@@ -85,12 +88,25 @@ def _options(tokens: Tokens, start: int, stop: int) -> list[str] | None:
         return None
     if phrase in _ADJECTIVES:
         named = tokens.phrase(start, stop + 1) in lexicon.IDIOMS or words[start - 1] == "how"
-        modifies = tags[stop] in (Tag.NOUN, Tag.ADJECTIVE) and words[stop] != "enough"
+        named |= phrase == "metallic" and words[stop] in _FINISHES
+        modifies = tags[stop] in (Tag.NOUN, Tag.ADJECTIVE) and words[stop] not in _AMOUNTS
         return _ADJECTIVES[phrase] if modifies and not named else None
     if phrase in _NOUNS:
         return _NOUNS[phrase] if _is_head(tokens, start, stop) else None
-    hedges = phrase in ("kind of", "sort of") and words[start - 1] not in ("what", "which", "some")
-    return None if hedges else _PHRASES.get(phrase)
+    return None if _has_another_sense(tokens, start, stop) else _PHRASES.get(phrase)
+
+
+def _has_another_sense(tokens: Tokens, start: int, stop: int) -> bool:
+    """As in "kind of old", "next to bat", "happen next to him" and "What is underneath?"."""
+    before, after = tokens.words[start - 1], tokens.tags[stop]
+    match tokens.phrase(start, stop):
+        case "kind of" | "sort of":
+            return before not in ("what", "which", "some")
+        case "next to":
+            return after is Tag.NOUN or before in ("happen", "happens", "do", "go", "come")
+        case "underneath" | "beneath":
+            return after is Tag.END
+    return False
 
 
 def swap_synonyms(text: str, rng: Random) -> str:
@@ -102,7 +118,8 @@ def swap_synonyms(text: str, rng: Random) -> str:
     # From the right, so that the places of the words still to come do not move.
     for start in reversed(range(tokens.count)):
         word = tokens.words[start]
-        if word == "what" and tokens.words[start + 1] in _CHOSEN_AMONG and rng.random() < 0.5:
+        chooses = word == "what" and tokens.words[start + 1] in _CHOSEN_AMONG
+        if chooses and tokens.typed(start, start + 1) == word and rng.random() < 0.5:
             tokens.text = tokens.replace(start, start + 1, "which")
         elif word in _OPENERS:
             for stop in range(min(start + 2, tokens.count), start, -1):

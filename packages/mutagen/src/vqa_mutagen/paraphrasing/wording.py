@@ -1,4 +1,4 @@
-"""What counts as rewording, and how far the wording moves."""
+"""What counts as rewording."""
 
 import re
 
@@ -43,14 +43,3 @@ def is_reworded(original: Tokens, rewrite: Tokens) -> bool:
         for words in wordings
     )
     return first != second and old not in new and new not in old
-
-
-def distance(original: str, rewrite: str) -> int:
-    """The fewest words to insert, delete or replace between the two `plain` texts."""
-    old, new = (re.findall(r"\w\S*", plain(Tokens(text))) for text in (original, rewrite))
-    row = list(range(len(new) + 1))
-    for i, word in enumerate(old, 1):
-        above, row = row, [i]
-        for j, other in enumerate(new):
-            row.append(min(above[j] + (word != other), above[j + 1] + 1, row[j] + 1))
-    return row[-1]
