@@ -163,3 +163,21 @@ def test_restyled_mutants_keep_their_parents(world, tmp_path):
     restyle_dataset(tmp_path / "a" / "mutants.jsonl", tmp_path / "b", style="waves", workers=1)
     before, after = map(vqadata.load, (tmp_path / "a/mutants.jsonl", tmp_path / "b/samples.jsonl"))
     assert [(s.parent_id, s.mutation) for s in after] == [(s.parent_id, s.mutation) for s in before]
+
+
+@pytest.mark.parametrize(("mode", "name"), [("RGBA", "a.png"), ("LA", "a.png"), ("RGBA", "a.jpg")])
+def test_what_was_transparent_stays_hidden(tmp_path, mode, name):
+    opacity = np.full(PICTURE.shape[:2], 255, np.uint8)
+    opacity[:20] = 0
+    Image.fromarray(np.dstack([PICTURE, opacity])).convert(mode).save(tmp_path / name, "PNG")
+    sample = vqadata.Sample("1", "1", "Why?", [], image=str(tmp_path / name))
+    restyle_dataset([sample], tmp_path / "out", style="waves")
+    (restyled,) = vqadata.load(tmp_path / "out/samples.jsonl")
+    with Image.open(restyled.image) as image:
+        assert (np.asarray(image) == np.dstack([Restyler("waves")(sample.image), opacity])).all()
+
+
+@pytest.mark.parametrize(("mode", "value"), [("I", 30_000), ("F", 0.5)])
+def test_pixels_of_an_unknown_range_are_refused(waves, mode, value):
+    with pytest.raises(ValueError, match="32-bit"):
+        waves(Image.new(mode, (8, 8), value))

@@ -37,10 +37,21 @@ def read_image(path: str | Path | BytesIO) -> Pixels:
 
 
 def as_rgb(image: Image.Image) -> Pixels:
-    """The pixels of an image in any mode."""
+    """The pixels of an image of 16 bits a channel or fewer."""
+    if image.mode in ("I", "F"):  # Pillow would clip them to black or white
+        raise Skip("the image has 32-bit pixels, whose range is unknown")
     if image.mode.startswith("I;16"):  # Pillow would clip them, and not scale them
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def with_transparency(pixels: Pixels, source: str) -> Pixels:
+    """An edit of the file `source`, as RGBA if any of that file is transparent."""
+    with Image.open(source) as image:
+        if not image.has_transparency_data:
+            return pixels
+        opacity = np.asarray(image.convert("RGBA").getchannel("A"))
+    return pixels if opacity.min() == 255 else np.dstack([pixels, opacity])
 
 
 def fit(pixels: Pixels, side: int) -> Pixels:
@@ -75,12 +86,13 @@ def encode_image(pixels: Pixels, suffix: str) -> bytes:
 
 def write_image(pixels: Pixels, image_id: str, source: str | None, folder: Path) -> str:
     """Writes an edit of the file `source` into `folder`, and returns its path."""
-    suffix = edited_suffix(source)
+    suffix = edited_suffix(source) if pixels.shape[2] == 3 else ".png"
     # The id ends in a digest, so names stay distinct whatever is replaced or cut here.
     path = folder / (re.sub(r"[^A-Za-z0-9-]", "_", image_id[-120:]) + suffix)
     with atomic_write(path) as temporary:
-        if turn := _turn(source):  # or the edit would lie on its side wherever the source stands up
-            Image.fromarray(pixels).save(temporary, exif=turn, quality=_QUALITY)
+        turn = _turn(source)  # or the edit would lie on its side wherever the source stands up
+        if turn or pixels.shape[2] == 4:
+            Image.fromarray(pixels).save(temporary, exif=turn or b"", quality=_QUALITY)
         else:
             temporary.write_bytes(encode_image(pixels, suffix))
     return str(path)

@@ -24,9 +24,8 @@ if TYPE_CHECKING:
 
 STYLES = ("waves", "brush", "mosaic", "hatching")
 _STYLE_SIDE, _MIN_STYLE_SIDE = 512, 32
-_WORKING_SIDE = (
-    768  # strokes on a larger image grow with it, or a model's resizing would erase them
-)
+# Strokes on a larger image grow with it, or a model's resizing would erase them.
+_WORKING_SIDE = 768
 
 
 class Restyler:
@@ -119,7 +118,7 @@ class _Restyle:
     questions_a_batch: ClassVar[int] = 4000
 
     def __call__(self, batch: Batch, folder: Path) -> Iterator[Sample | Skip]:
-        from vqa_mutagen.images.files import write_image
+        from vqa_mutagen.images.files import with_transparency, write_image
 
         for group in batch:
             source, old_id = group[0].image, group[0].image_id
@@ -129,7 +128,7 @@ class _Restyle:
                 yield from [skip] * len(group)
                 continue
             new_id = f"{old_id}-{digest(self.restyler, old_id)}"
-            path = write_image(pixels, new_id, source, folder)
+            path = write_image(with_transparency(pixels, str(source)), new_id, source, folder)
             details = {**self.restyler.details, "image_id": old_id}
             for sample in group:
                 yield shifted(sample, self.kind, details, image_id=new_id, image=path)
