@@ -1,4 +1,5 @@
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
 from typer.testing import CliRunner
@@ -108,3 +109,22 @@ def test_a_folder_without_a_model(tmp_path):
     pytest.importorskip("torch")
     with pytest.raises(ValueError, match="cannot load"):
         reword(["Is there a goat?"], model=tmp_path)
+
+
+def test_a_model_without_its_tokenizer(untrained):
+    for file in untrained.glob("tokenizer*"):
+        file.unlink()
+    with pytest.raises(ValueError, match="tokenizer"):
+        reword(["Is there a goat?"], model=untrained)
+
+
+@pytest.mark.parametrize(("status", "offline"), [(None, True), (503, True), (404, False)])
+def test_a_hub_that_is_out_of_reach_is_asked_once(monkeypatch, status, offline):
+    pytest.importorskip("torch"), pytest.importorskip("transformers")
+    from vqa_mutagen import hub
+
+    error, loader = OSError(), Mock()
+    error.response = status and Mock(status_code=status)
+    monkeypatch.setattr(hub, "get_hf_file_metadata", Mock(side_effect=error))
+    hub.from_hub(loader, "owner/model")
+    assert loader.from_pretrained.call_args.kwargs["local_files_only"] == offline

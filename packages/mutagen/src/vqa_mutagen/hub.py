@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import get_hf_file_metadata, hf_hub_url
 from transformers import logging
 
 from vqadata import atomic_write
@@ -17,7 +18,10 @@ def from_hub(loader: Any, name: str | os.PathLike[str], **options: Any) -> Any:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        return loader.from_pretrained(name, trust_remote_code=False, **options)
+        offline = Path(name).is_dir() or not _hub_answers(os.fspath(name))
+        return loader.from_pretrained(
+            name, trust_remote_code=False, local_files_only=offline, **options
+        )
     except Exception as error:  # each file format's loader has errors of its own
         cause = str(error).strip().partition("\n")[0]
         raise ValueError(f"{loader.__name__} cannot load {name}: {cause}") from error
@@ -25,6 +29,15 @@ def from_hub(loader: Any, name: str | os.PathLike[str], **options: Any) -> Any:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+def _hub_answers(name: str) -> bool:
+    """One attempt, where a download would retry for minutes, even of a model that is cached."""
+    try:
+        get_hf_file_metadata(hf_hub_url(name, "config.json"))
+    except Exception as error:  # a refusal is an answer, which the download will explain
+        return bool(getattr(getattr(error, "response", None), "status_code", 500) < 500)
+    return True
 
 
 def load_network(loader: Any, name: str | os.PathLike[str], **options: Any) -> Any:

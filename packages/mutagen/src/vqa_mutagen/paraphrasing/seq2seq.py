@@ -18,7 +18,11 @@ _BATCH = 32
 def load_model(name: str | os.PathLike[str], dtype: torch.dtype) -> tuple[Any, Any]:
     """The tokenizer, and the network on a GPU if there is one."""
     network = load_network(transformers.AutoModelForSeq2SeqLM, name, dtype=dtype)
-    return from_hub(transformers.AutoTokenizer, name), network.to(best_device())
+    tokenizer = from_hub(transformers.AutoTokenizer, name)
+    # Without its files a tokenizer loads all the same, and reads every word as unknown.
+    if tokenizer.unk_token_id in tokenizer("is")["input_ids"]:
+        raise ValueError(f"{name} has no tokenizer files, or they are not for English")
+    return tokenizer, network.to(best_device())
 
 
 def has_bfloat16() -> bool:
