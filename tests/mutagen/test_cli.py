@@ -3,8 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
 import vqadata
+from vqa_mutagen.cli import app
 from vqadata.shapes import write_world
 
 
@@ -39,7 +41,6 @@ def test_mutate_and_export(world, tmp_path):
         (["samples.jsonl", "--kinds", "remove"], "--instances"),
         (["samples.jsonl", "--licence", "alterable"], "--instances"),
         (["samples.jsonl", "--instances", "scenes.json"], "not a COCO instances file"),
-        (["samples.jsonl", "--workers", "0"], "at least 1"),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(world, tmp_path, arguments, message):
@@ -53,3 +54,10 @@ def test_bad_input_gets_one_line_and_writes_nothing(world, tmp_path, arguments, 
 def test_the_command_starts_without_heavy_imports():
     code = "import sys, vqa_mutagen.cli; print({'cv2', 'jinja2', 'joblib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("option", [["--workers", "0"], ["--seed", "-1"]])
+def test_a_number_out_of_range_prints_the_usage(option):
+    result = CliRunner().invoke(app, ["mutate", "samples.jsonl", "--out", "out", *option])
+    assert result.exit_code == 2
+    assert option[0] in result.output

@@ -25,10 +25,10 @@ Data = Annotated[Path, Argument(help="A sample file, or any dataset that vqadata
 Out = Annotated[Path, Option(help="The output folder. An interrupted run there is resumed.")]
 Images = Annotated[
     list[Path] | None,
-    Option(metavar="DIR", help="A folder of images, if DATA does not lead to them."),
+    Option(metavar="DIR", help="A folder of images, if DATA does not lead to them. Repeatable."),
 ]
-Seed = Annotated[int, Option(help="The same seed gives the same output.")]
-Workers = Annotated[int | None, Option(help="Processes. Default: all cores.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same output.")]
+Workers = Annotated[int | None, Option(min=1, help="Processes. [default: all cores]")]
 
 
 @app.command()
@@ -44,7 +44,7 @@ def mutate(
         str | None,
         Option(
             help=f"Some of {', '.join(KINDS)}, joined by commas. "
-            "Default: all; without --instances, the first three."
+            "[default: all; without --instances, the first three]"
         ),
     ] = None,
     inpainter: Annotated[
@@ -93,11 +93,11 @@ def paraphrase(
     out: Out,
     model: Annotated[
         str | None,
-        Option(help="A sequence-to-sequence model: a hub name or a folder. Default: rules."),
+        Option(help="A sequence-to-sequence model: a hub name or a folder. [default: rules]"),
     ] = None,
     prompt: Annotated[
         str | None,
-        Option(help='The input of --model. Default: "paraphrase: {question}".'),
+        Option(help="The input of --model. [default: paraphrase: {question}]"),
     ] = None,
     images: Images = None,
     seed: Seed = 0,
@@ -194,10 +194,10 @@ def train_decoder(
     out: Out,
     encoder: Annotated[str, Option(help="A convolutional network's hub name or folder.")] = ENCODER,
     stages: Annotated[int, Option(help="How many of its stages to use.")] = 1,
-    steps: int = 20_000,
-    batch_size: int = 8,
+    steps: Annotated[int, Option(help="Updates of the decoder.")] = 20_000,
+    batch_size: Annotated[int, Option(help="Photographs in a step.")] = 8,
     crop: Annotated[int, Option(help="The side of the squares to train on.")] = 128,
-    learning_rate: float = 1e-3,
+    learning_rate: Annotated[float, Option(help="Adam's, which falls to 0.")] = 1e-3,
     seed: Seed = 0,
 ) -> None:
     """Train a decoder for `restyle --decoder`."""
@@ -248,7 +248,9 @@ def _print_summary(summary: vqa_mutagen.Summary | vqa_mutagen.ShiftSummary, out:
 def export(
     folder: Annotated[Path, Argument(help="The output folder of `mutate`.")],
     out: Annotated[Path, Option(help="A file for mutant, and a folder for the others.")],
-    format: Annotated[Format, Option(help="Official VQA, MUTANT's JSON or Hugging Face.")],
+    format: Annotated[
+        Format, Option("--format", "--to", help="Official VQA, MUTANT's JSON or Hugging Face.")
+    ],
 ) -> None:
     """Write the mutants with their originals in another format."""
     count = vqa_mutagen.export(folder, out, format)
