@@ -61,6 +61,7 @@ def test_padding_is_not_variance():
     "change, message",
     [
         ({"source_accuracy": math.nan}, "source_accuracy"),
+        ({"discriminator_accuracy": 52}, "from 0 to 1"),
         ({"target": FEATURES[:1]}, "two samples"),
         ({"target_mask": torch.zeros(50, 3)}, "keeps nothing"),
     ],

@@ -238,6 +238,7 @@ def test_a_checkpoint_holds_all_state(make):
         ({"target": torch.ones(4, 7)}, "6 channels and target 7"),
         ({"source_mask": torch.ones(9, 2)}, r"mask of source must be \(9,\)"),
         ({"target_mask": torch.zeros(5)}, "keeps nothing"),
+        ({"target_mask": torch.tensor([0, 0, 0, -1e9, -1e9])}, "additive"),
         ({"progress": 17}, "from 0 to 1"),
     ],
 )

@@ -99,6 +99,7 @@ def test_a_frozen_extractor_ignores_its_parents_train(clone):
     "change, message",
     [
         ({"steps": 0}, "steps must be"),
+        ({"learning_rate": -1e-3}, "learning_rate must be positive"),
         ({"extractor": freeze(nn.Linear(3, 4))}, "no trainable parameters"),
         ({"source": []}, "source has no batches"),
         ({"target": iter([torch.ones(2, 3)])}, "target has no batches left"),

@@ -59,6 +59,10 @@ class CollapseMonitor(nn.Module):
         """
         if not 0 <= source_accuracy < math.inf:
             raise ValueError(f"source_accuracy must be a number from 0 up, got {source_accuracy}")
+        if discriminator_accuracy is not None and not 0 <= discriminator_accuracy <= 1:
+            raise ValueError(
+                f"discriminator_accuracy is a share, from 0 to 1, got {discriminator_accuracy}"
+            )
         variances = {
             "source": _variance("source", source, source_mask),
             "target": _variance("target", target, target_mask),
@@ -102,8 +106,7 @@ def _variance(name: str, features: Tensor, mask: Tensor | None) -> float:
     if len(regions) < 2:
         raise ValueError(f"{name} must hold at least two samples")
     values = regions.detach().cpu().double()
-    real = (torch.ones(values.shape[:2], dtype=torch.bool) if mask is None else mask.cpu())[
-        ..., None
-    ]
+    real = torch.ones(values.shape[:2], dtype=torch.bool) if mask is None else mask.cpu()
+    real = real[..., None]
     means = values.where(real, 0).sum(0) / real.sum(0)
     return float((values - means).where(real, 0).square().sum() / (real.sum() * values.shape[2]))

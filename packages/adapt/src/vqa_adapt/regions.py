@@ -21,7 +21,9 @@ def as_regions(name: str, features: Tensor, mask: Tensor | None) -> tuple[Tensor
             raise ValueError(
                 f"the mask of {name} must be {tuple(features.shape[:-1])}, got {tuple(mask.shape)}"
             )
-        mask = mask.reshape(len(mask), -1).bool()
+        if mask.dtype != torch.bool and (mask < 0).any():  # as booleans, it would keep the padding
+            raise ValueError(f"the mask of {name} is additive; it must be true at real regions")
+        mask = mask.reshape(len(mask), -1).to(features.device, torch.bool)
         if not mask.any():
             raise ValueError(f"the mask of {name} keeps nothing; it must be true at real regions")
     return features.reshape(len(features), -1, features.shape[-1]), mask

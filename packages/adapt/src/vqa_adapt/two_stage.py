@@ -72,6 +72,8 @@ def train_extractor(
     """
     if steps < 1:
         raise ValueError(f"steps must be at least 1, got {steps}")
+    if not learning_rate > 0:
+        raise ValueError(f"learning_rate must be positive, got {learning_rate}")
     if not any(parameter.requires_grad for parameter in extractor.parameters()):
         raise ValueError("the extractor has no trainable parameters")
     reference = freeze(copy.deepcopy(extractor))
