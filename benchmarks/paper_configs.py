@@ -85,7 +85,7 @@ def write_clevr(folder: Path) -> Path:
 def clevr_rows(folder: Path) -> Iterator[list[str]]:
     file = write_clevr(folder)
     samples = vqadata.load(file)
-    for path in sorted(CONFIGS.glob("clevr-*.toml")):
+    for path in sorted(set(CONFIGS.glob("clevr-*.toml")) - {CONFIGS / "clevr-study.toml"}):
         store = folder / Path(vqamodels.load_config(path).data.features[0]).name
         if not store.exists():
             extractor = vqamodels.create_extractor(**CLEVR_EXTRACTORS[store.name])
