@@ -1,6 +1,8 @@
 """This process's place among those that torchrun has started."""
 
+import atexit
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
@@ -19,6 +21,14 @@ def process_count() -> int:
 def own_share(work: Iterable[T]) -> Iterator[T]:
     """Every n-th item, where n is the number of processes."""
     return islice(work, rank(), None, process_count())
+
+
+@atexit.register
+def _leave() -> None:
+    """Accelerate never ends its group, and gloo's threads can abort a Python that is exiting."""
+    dist = sys.modules.get("torch.distributed")
+    if dist and dist.is_available() and dist.is_initialized() and dist.get_backend() == "gloo":
+        dist.destroy_process_group()
 
 
 def on_first(work: Callable[[], T]) -> T:
