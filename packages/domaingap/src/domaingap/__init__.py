@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from domaingap._table import gap_table as gap_table
     from domaingap._table import two_sample_test as two_sample_test
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "GapTable": "_table",

@@ -33,6 +33,8 @@ def open_image(path: PathLike) -> Image.Image:
     try:
         with Image.open(path) as image:
             upright = ImageOps.exif_transpose(image)
+            if upright.mode in ("I", "F"):  # Pillow would clip it to black or white
+                raise ValueError("it has 32-bit pixels, whose range is unknown")
             if upright.mode.startswith("I;16"):  # Pillow would clip it to white, and not scale it
                 upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
             return upright.convert("RGB")
