@@ -212,6 +212,9 @@ def test_images_open_as_a_viewer_shows_them():
     np.testing.assert_array_equal(reopened(image.rotate(90, expand=True), "PNG", exif=exif), image)
     np.testing.assert_array_equal(reopened(grey, "PNG"), grey.convert("RGB"))
     np.testing.assert_array_equal(reopened(deep, "PNG"), grey.convert("RGB"))
+    np.testing.assert_array_equal(reopened(deep, "PPM"), grey.convert("RGB"))
+    with pytest.raises(ValueError, match="32-bit"):
+        reopened(grey.convert("F"), "TIFF")
     assert reopened(Image.new("RGBA", (4, 4)), "PNG").min() == 255
     assert reopened(Image.new("RGB", (9000, 1)), "PNG").shape == (1, 16, 3)
 

@@ -128,3 +128,9 @@ def test_an_image_past_the_limit_is_refused(tmp_path):
 def test_a_16_bit_image_is_not_white(tmp_path):
     Image.fromarray(np.full((2, 2), 100 << 8, np.uint16)).save(tmp_path / "deep.png")
     assert open_image(tmp_path / "deep.png").getpixel((0, 0)) == (100, 100, 100)
+
+
+def test_a_32_bit_image_is_refused(tmp_path):
+    Image.new("F", (2, 2), 0.5).save(tmp_path / "float.tiff")
+    with pytest.raises(ValueError, match="32-bit"):
+        open_image(tmp_path / "float.tiff")

@@ -3,7 +3,6 @@ import shutil
 
 import pytest
 from msgspec.structs import replace
-from msgspec.structs import replace
 
 import vqa_adapt
 import vqadata
