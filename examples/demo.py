@@ -46,12 +46,9 @@ def train_on_split(out, name, steps, settings):
 
 
 def with_mutant(out, steps):
-    summary = vqa_mutagen.mutate_dataset(
-        out / "split/train.jsonl",
-        out / "mutants",
-        instances=out / "world/instances.json",
-        workers=1,
-    )
+    half = vqadata.load(out / "split/train.jsonl")[::2]  # enough, and quicker
+    instances = out / "world/instances.json"
+    summary = vqa_mutagen.mutate_dataset(half, out / "mutants", instances=instances, workers=1)
     store_pixels(out, "mutants/mutants.jsonl")
     print(f"made {summary.mutants:,} mutants; training MAC with MUTANT", flush=True)
     settings = {f"heads.{head}": 1.0 for head in ("projection", "type_exposure", "pairwise")}

@@ -181,7 +181,7 @@ def test_a_question_without_a_program_is_parsed_and_teaches_the_parser_nothing()
     parsed, alone = parser(tokens, mask, given), parser(tokens[:1], mask[:1], given[:1])
     assert torch.equal(parsed.programs[0], alone.programs[0])
     assert torch.equal(parsed.programs[1], parser(tokens, mask).programs[1])
-    torch.testing.assert_close(2 * parsed.losses["parser"], alone.losses["parser"])
+    torch.testing.assert_close(parsed.losses["parser"], alone.losses["parser"])
     assert parser(tokens, mask, encoded(EVERY, [None, None])).losses["parser"] == 0
 
 
