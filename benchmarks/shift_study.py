@@ -41,13 +41,20 @@ def make_data(folder: Path, seed: int) -> None:
     files |= {f"{style}-test": restyled("test", style) for style in ("waves", "mosaic")}
     for name in ("test", "waves-test", "mosaic-test"):
         files[f"reworded-{name}"] = vqa_mutagen.paraphrase(files[name], seed=seed)
+    _store(files, folder, "pixels")
+    reworded = {
+        f"reworded-{name}": vqa_mutagen.paraphrase(parts[f"target-{name}"], seed=seed)
+        for name in ("train", "val")
+    }
+    _store(reworded, folder, "target-pixels")
+    (folder / "complete").touch()
+
+
+def _store(files: dict[str, list[vqadata.Sample]], folder: Path, store: str) -> None:
     for name, samples in files.items():
         vqadata.save(samples, folder / f"{name}.jsonl")
     everything = [sample for samples in files.values() for sample in samples]
-    vqamodels.extract_features(
-        everything, folder / "pixels", vqamodels.create_extractor("pixels:64")
-    )
-    (folder / "complete").touch()
+    vqamodels.extract_features(everything, folder / store, vqamodels.create_extractor("pixels:64"))
 
 
 def main() -> None:
