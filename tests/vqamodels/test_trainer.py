@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import vqadata
 import vqamodels
+from tests.gloo import NO_GLOO_THREAD_LEFT
 from tests.vqamodels import tiny_models
 from tests.vqamodels.toy import ALL_HEADS, configure
 from vqamodels import checkpoint
@@ -38,7 +39,7 @@ vqamodels.train(vqamodels.parse_config(json.loads(sys.argv[1])))
 
 
 def train_apart(config, folder, launcher=(), die_at=-1):
-    (folder / "train.py").write_text(SCRIPT)
+    (folder / "train.py").write_text(NO_GLOO_THREAD_LEFT + SCRIPT)
     arguments = [folder / "train.py", msgspec.json.encode(config), str(die_at)]
     return subprocess.run([sys.executable, *launcher, *arguments], check=False).returncode
 

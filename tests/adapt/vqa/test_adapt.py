@@ -15,6 +15,7 @@ import vqa_adapt
 import vqadata
 import vqamodels
 from tests.adapt.vqa.domains import configure
+from tests.gloo import NO_GLOO_THREAD_LEFT
 from vqa_adapt import Adaptation
 from vqa_adapt.cli import main
 from vqa_adapt.vqa.probe import Gap, View
@@ -223,7 +224,7 @@ def test_imported_ids_never_give_the_target_the_sources_images(domains, tmp_path
 
 def test_two_processes_adapt_together(domains, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    (tmp_path / "run.py").write_text(UNDER_TORCHRUN)
+    (tmp_path / "run.py").write_text(NO_GLOO_THREAD_LEFT + UNDER_TORCHRUN)
     config, target = configure(domains, tmp_path / "run"), domains / "dark.jsonl"
     torchrun = "-m torch.distributed.run --standalone --local-addr=127.0.0.1 --nproc-per-node=2"
     arguments = [tmp_path / "run.py", msgspec.json.encode(config), target]

@@ -1,8 +1,8 @@
 """This process's place among those that torchrun has started."""
 
 import atexit
+import gc
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
@@ -23,22 +23,37 @@ def own_share(work: Iterable[T]) -> Iterator[T]:
     return islice(work, rank(), None, process_count())
 
 
-@atexit.register
+def join() -> None:
+    """Joins the other processes, unless this one is alone or has joined them."""
+    if process_count() == 1:
+        return
+    import torch.distributed.nn  # imported later, its default arguments would keep the group alive
+    from accelerate import PartialState
+
+    ours = not torch.distributed.is_initialized()
+    PartialState(cpu=not torch.accelerator.is_available())
+    if ours and torch.distributed.is_initialized() and torch.distributed.get_backend() == "gloo":
+        atexit.register(_leave)
+
+
 def _leave() -> None:
-    """Accelerate never ends its group, and gloo's threads can abort a Python that is exiting."""
-    dist = sys.modules.get("torch.distributed")
-    if dist and dist.is_available() and dist.is_initialized() and dist.get_backend() == "gloo":
-        dist.destroy_process_group()
+    """Ends gloo's threads: one that frees a tensor while Python exits aborts the process.
+
+    They end only when nothing refers to their group.
+    """
+    import torch.distributed
+
+    gc.collect()  # DDP wrappers refer to it, and lie in cycles
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
 
 
 def on_first(work: Callable[[], T]) -> T:
     """The first process does the work. The others wait, and get a copy of its result."""
     if process_count() == 1:
         return work()
-    import torch
-    from accelerate import PartialState
     from accelerate.utils import broadcast_object_list
 
-    PartialState(cpu=not torch.accelerator.is_available())  # joins the processes, once
+    join()
     result: T = broadcast_object_list([None if rank() else work()])[0]
     return result

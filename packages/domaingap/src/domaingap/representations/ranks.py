@@ -49,8 +49,10 @@ def joined(distributed: bool) -> Iterator[Ranks]:
     ours = not dist.is_initialized()
     if ours:
         dist.init_process_group("gloo", timeout=patience)
-    group = None if ours else dist.new_group(backend="gloo", timeout=patience)
+    # Not the default group: torch's default arguments keep that one's threads alive, and one that
+    # frees a tensor while Python exits aborts the process.
+    group = dist.new_group(backend="gloo", timeout=patience)
     try:
         yield Ranks(dist.get_rank(), dist.get_world_size(), group)
     finally:
-        dist.destroy_process_group(group)
+        dist.destroy_process_group(None if ours else group)

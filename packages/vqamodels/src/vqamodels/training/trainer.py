@@ -21,7 +21,7 @@ from vqamodels.config import Config, TrainingConfig
 from vqamodels.heads.term import Batch
 from vqamodels.prediction.trained import choose_answers
 from vqamodels.progress import progress_bar
-from vqamodels.ranks import rank
+from vqamodels.ranks import join, rank
 from vqamodels.training.dataset import HostBatch
 from vqamodels.training.log import ScalarLog
 from vqamodels.training.muon import Muon
@@ -212,6 +212,7 @@ def _accelerator(config: Config) -> Accelerator:
     settings, on_cpu = config.training, not torch.accelerator.is_available()
     if on_cpu and settings.precision == "fp16":
         raise ValueError("fp16 needs a GPU; use bf16 or fp32")
+    join()
     AcceleratorState._reset_state()  # else an earlier run in this process would fix the precision
     accelerator = Accelerator(
         cpu=on_cpu,
