@@ -29,6 +29,7 @@ def read(tmp_path, text):
         'Is it red, or not?\tIs it red?\nDoes it say "go"?\tWhat does it say?',
         '\ufeffMy pairs,\r\n\r\nsource,target\r\n"Is it red, or not?",Is it red?\r\n,\r\n'
         'Does it say "go"?,What does it say?\r\n',
+        'a,b\n"Is it\tred, or not?",Is it\xa0red?\nDoes it say "go"?,"What does\nit say?"',
         'Question 1;Question 2\nIs it red, or not?;Is it red?\nDoes it say "go"?;What does it say?',
     ],
 )

@@ -24,15 +24,15 @@ def _rows(text: str, separator: str, quoted: bool = True) -> _Rows:
         skipinitialspace=True,
         strict=True,
     )
-    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    rows = ((reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader)
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
 def _table(text: str, path: Path) -> _Rows:
     head = [line for line in text[: 1 << 16].splitlines()[:_HEAD] if line.strip()]
-    # Questions hold commas and semicolons, but not in every line, and never tabs.
+    # Questions hold commas and semicolons, but not in every line, and hardly ever tabs.
     separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in head))
-    if any("\t" in line.strip() for line in head):
+    if 2 * sum("\t" in line.strip() for line in head) >= len(head):
         separator = "\t"
     try:
         try:
