@@ -65,6 +65,9 @@ def test_mac_reads_as_its_equations_say():
         torch.testing.assert_close(read, (expected.unsqueeze(2) * knowledge).sum(1))
 
 
-def test_macs_convolutions_refuse_a_detectors_regions():
+@pytest.mark.parametrize("row", [0, 2])
+def test_macs_convolutions_refuse_a_detectors_regions(row):
+    boxes = grid_boxes(3).repeat(3, 1, 1)
+    boxes[row] = torch.rand(9, 4)
     with pytest.raises(ValueError, match="not one"):
-        create_model("mac", **SIZES, width=8)(inputs()._replace(boxes=torch.rand(3, 9, 4)))
+        create_model("mac", **SIZES, width=8)(inputs()._replace(boxes=boxes))

@@ -49,8 +49,8 @@ def grid_boxes(side: int, device: torch.device | None = None) -> Tensor:
 
 def as_grid(inputs: Inputs) -> Tensor:
     """The regions as a channels-last feature map (B, d, side, side)."""
-    boxes, side = inputs.boxes[0], math.isqrt(inputs.boxes.shape[1])
-    if side**2 != len(boxes) or not boxes.allclose(grid_boxes(side, boxes.device), atol=1e-4):
+    boxes, side = inputs.boxes, math.isqrt(inputs.boxes.shape[1])
+    if side**2 != boxes.shape[1] or not boxes.allclose(grid_boxes(side, boxes.device), atol=1e-4):
         raise ValueError(
             "this model convolves a square grid of cells, and these regions are not one; "
             "extract pixels, or features with a vision model that is not a detector"
