@@ -67,8 +67,11 @@ def test_a_tsv_of_questions_is_a_dataset(command, toy, tmp_path):
     assert command("features", *arguments)[1].startswith("extracted 1 images")
 
 
-def test_help_imports_no_torch():
-    check = "import sys, vqamodels.cli; vqamodels.list_models(); sys.exit('torch' in sys.modules)"
+@pytest.mark.parametrize(
+    "call", ["list_models()", "create_extractor('pixels')", "extract_features"]
+)
+def test_help_and_pixels_import_no_torch(call):
+    check = f"import sys, vqamodels.cli; vqamodels.{call}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 

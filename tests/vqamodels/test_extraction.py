@@ -5,7 +5,13 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from transformers import ResNetModel, ViTImageProcessor, ViTMAEConfig, ViTMAEModel
+from transformers import (
+    AutoImageProcessor,
+    ResNetModel,
+    ViTImageProcessor,
+    ViTMAEConfig,
+    ViTMAEModel,
+)
 
 import vqadata
 from tests.vqamodels import tiny_models
@@ -97,6 +103,21 @@ def test_an_extractor_is_known_by_its_weights_and_its_grid(tmp_path):
 
     assert identity("a", 0) == identity("copy", 0)
     assert len({identity("a", 0), identity("b", 1), identity("a", 0, regions=9)}) == 3
+
+
+def test_a_stage_is_the_whole_networks_map_at_that_depth(tmp_path):
+    folder, image = tiny_models.resnet(tmp_path), Image.effect_noise((32, 32), 60).convert("RGB")
+    pixels = AutoImageProcessor.from_pretrained(folder)(image, do_resize=False, return_tensors="pt")
+    with torch.no_grad():
+        maps = ResNetModel.from_pretrained(folder)(
+            **pixels, output_hidden_states=True
+        ).hidden_states
+    whole = create_extractor(folder, regions=64).info.identity
+    first = create_extractor(folder, regions=64, stage=1)
+    np.testing.assert_allclose(first([image])[0][0], maps[1][0].flatten(1).T, atol=1e-5)
+    assert first.info.identity == f"{whole}, stage 1"
+    with pytest.raises(ValueError, match="has no stage 3"):
+        create_extractor(folder, stage=3)([image])
 
 
 def test_pickled_weights_are_never_loaded(tmp_path):
