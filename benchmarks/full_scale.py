@@ -48,7 +48,7 @@ def flops(call: Callable[[], object]) -> int:
     """The counter does not know the CPU's fused kernels, so they are switched off."""
     with (
         torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
-        patch("vqamodels.backbones.pairs._HAS_ONEDNN", False),
+        patch("vqamodels.backbones.dense._HAS_ONEDNN", False),
         sdpa_kernel(SDPBackend.MATH),
         FlopCounterMode(display=False) as counter,
     ):

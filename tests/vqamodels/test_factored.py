@@ -5,7 +5,7 @@ import torch
 
 from tests.vqamodels.direct_relnet import direct_relnet
 from vqamodels import Inputs, create_model
-from vqamodels.backbones import pairs
+from vqamodels.backbones import dense, pairs
 from vqamodels.backbones.base import grid_boxes
 
 SIZES = {"num_answers": 7, "vocab_size": 9, "feature_dim": 3, "word_dim": 4, "dropout": 0.0}
@@ -24,9 +24,9 @@ def inputs(counts=(9, 9, 9)):
 
 @pytest.mark.parametrize("counts", [(9, 9, 9), (1, 9, 4)])
 @pytest.mark.parametrize(("width", "layers"), [(33, 4), (16, 1)])
-@pytest.mark.parametrize("onednn", {pairs._HAS_ONEDNN, False})
+@pytest.mark.parametrize("onednn", {dense._HAS_ONEDNN, False})
 def test_relnet_has_the_direct_outputs_and_gradients(monkeypatch, counts, width, layers, onednn):
-    monkeypatch.setattr(pairs, "_HAS_ONEDNN", onednn)
+    monkeypatch.setattr(dense, "_HAS_ONEDNN", onednn)
     monkeypatch.setattr(pairs, "_CHUNK", 2 * 81 * width)  # a chunk of two questions, then of one
     batch = inputs(counts)
     model = create_model("relnet", **SIZES, width=width, pair_layers=layers, question_width=6)

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from vqadata import Sample
 from vqamodels.backbones.base import Backbone, Features, Inputs, Rate, Size, as_grid
+from vqamodels.backbones.dense import linear_relu
 from vqamodels.programs.parser import Parser
 from vqamodels.programs.schedule import Group, Schedule
 from vqamodels.programs.vocabulary import (
@@ -216,7 +217,7 @@ class Tbd(Backbone):
         else:
             sums, peaks = self.projection(encodings).flatten(2).mT.relu().chunk(2, 2)
             pooled = torch.cat([sums.sum(1) / encodings.shape[2], peaks.max(1).values], 1)
-        return torch.relu(self.hidden(pooled))
+        return linear_relu(pooled, self.hidden)
 
     def forward_head(self, fused: Tensor) -> Tensor:
         logits: Tensor = self.classifier(fused)
