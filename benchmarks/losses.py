@@ -1,6 +1,7 @@
 """The two training losses beside torch, forward plus backward.
 
-Arguments choose sections (`nce`, `mmd`, `step`, `memory`); `cuda` runs them on a GPU.
+Arguments choose sections (`nce`, `mmd`, `step`, `memory`). `cuda` runs them on a GPU, and adds
+`large_pair`. `tf32` lets the peers round their products' inputs to 11 bits there.
 """
 
 import sys
@@ -81,6 +82,7 @@ def nce():
 
 def mmd():
     shapes = [(64, 1024), (512, 256), (512, 1024), (32, 36, 768)]
+    shapes += [(4096, 1024)] * (DEVICE == "cuda")
     rows = (
         (" × ".join(map(str, s)), compete(mmd_contenders(s[-1]), leaf(*s), leaf(*s)))
         for s in shapes
@@ -118,35 +120,53 @@ def step():
 
 
 def prepared_nce():
-    backward(partial(nce_loss, target=torch.zeros(2, dtype=torch.long)), (leaf(2, 3), leaf(4, 3)))()
-    loss = partial(nce_loss, target=torch.randint(250_000, (512,)))
-    return backward(loss, (leaf(512, 300), leaf(250_000, 300)))
+    def sized(batch, count):
+        loss = partial(nce_loss, target=torch.randint(count, (batch,), device=DEVICE))
+        return backward(loss, (leaf(batch, 300), leaf(count, 300)))
+
+    sized(2, 4)()
+    return sized(512, 250_000)
+
+
+def gpu_megabytes(prepare):
+    call = prepare()
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    call()
+    return (torch.cuda.max_memory_allocated() - before) / 1e6
 
 
 def memory():
-    beyond = peak_megabytes(prepared_nce) - (512 + 250_000) * 300 * 4e-6
+    peak = gpu_megabytes if DEVICE == "cuda" else peak_megabytes
+    beyond = peak(prepared_nce) - (512 + 250_000) * 300 * 4e-6
     print(f"\nNCE, batch 512, 250,000 answers: {beyond:.0f} MB beyond inputs and gradients")
 
 
 def large_pair():
-    """The large-table path from host arrays, against float32 torch on device tensors."""
+    """One value and no gradient. From the host, ours is the path of tables, and peers copy too."""
 
-    def times(width):
+    def rows(width):
         x, y = torch.randn(2, 10_000, width, device=DEVICE)
         bandwidth = (2 * width) ** 0.5
-        calls = {"ours": partial(domaingap.mmd2, x.cpu(), y.cpu(), bandwidth=bandwidth)}
-        for name, call in (
-            ("eager", peers.dense_torch),
-            ("torch.compile", peers.compiled(peers.dense_torch)),
-        ):
-            calls[name] = finished(partial(call, x, y, peers.scales_of(bandwidth)))
-        return race(calls)
+        dense = {"eager": peers.dense_torch, "torch.compile": peers.compiled(peers.dense_torch)}
 
-    print_race("MMD, 10,000 rows each", ((f"d = {d}", times(d)) for d in (20, 768, 2048)))
+        def by_peer(call, *sides):
+            return call(*(side.to(DEVICE) for side in sides), peers.scales_of(bandwidth))
+
+        for place, ours, sides in (
+            ("device", domaingap.torch.mmd2, (x, y)),
+            ("host", domaingap.mmd2, (x.cpu(), y.cpu())),
+        ):
+            calls = {"ours": partial(ours, *sides, bandwidth=bandwidth)}
+            calls |= {name: partial(by_peer, call, *sides) for name, call in dense.items()}
+            yield f"d = {width}, from the {place}", race({n: finished(c) for n, c in calls.items()})
+
+    print_race("MMD, 10,000 rows each", (row for d in (20, 768, 2048) for row in rows(d)))
 
 
 if __name__ == "__main__":
-    chosen = set(sys.argv[1:]) - {"cuda"}
-    for section in (nce, mmd, step, large_pair if DEVICE == "cuda" else memory):
+    chosen = set(sys.argv[1:]) - {"cuda", "tf32"}
+    torch.set_float32_matmul_precision("high" if "tf32" in sys.argv else "highest")
+    for section in (nce, mmd, step, memory, *[large_pair] * (DEVICE == "cuda")):
         if section.__name__ in chosen or not chosen:
             section()

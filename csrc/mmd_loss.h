@@ -9,31 +9,38 @@
 
 namespace tiles {
 
+// Up to this many bandwidths can go by value, which spares a GPU the copy of an array.
+constexpr int kMostConstants = 16;
+
 struct MmdLoss {
   const float* x;           // (batch, n, width)
   const float* y;           // (batch, m, width)
-  const float* bandwidths;  // (batch, kernels)
+  const float* bandwidths;  // (batch, kernels), or null for `constants`
   float* loss;              // (batch,)
   float* gradient;          // (batch, n + m, width), or null
   int64_t batch, n, m, width;
   int kernels;
   bool biased;
+  float constants[kMostConstants];
 };
 
 TILES_INLINE const float* pooled_row(const MmdLoss& p, int64_t item, int64_t i) {
   return i < p.n ? p.x + (item * p.n + i) * p.width : p.y + (item * p.m + i - p.n) * p.width;
 }
 
+TILES_INLINE float bandwidth(const MmdLoss& p, int64_t item, int s) {
+  return p.bandwidths ? p.bandwidths[item * p.kernels + s] : p.constants[s];
+}
+
 TILES_INLINE float least_bandwidth(const MmdLoss& p, int64_t item) {
-  const float* bandwidths = p.bandwidths + item * p.kernels;
-  float least = bandwidths[0];
-  for (int s = 1; s < p.kernels; ++s) least = lesser(least, bandwidths[s]);
+  float least = bandwidth(p, item, 0);
+  for (int s = 1; s < p.kernels; ++s) least = lesser(least, bandwidth(p, item, s));
   return least;
 }
 
 // (least bandwidth / bandwidth s)^2
 TILES_INLINE float bandwidth_ratio(const MmdLoss& p, int64_t item, int s, float least) {
-  const float ratio = least / p.bandwidths[item * p.kernels + s];
+  const float ratio = least / bandwidth(p, item, s);
   return ratio * ratio;
 }
 

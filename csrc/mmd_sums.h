@@ -17,7 +17,7 @@ struct Grid {
   const uint32_t* words;  // (panels, depth, kPanel)
   const uint32_t* norms;  // squared
   const uint32_t* masks;  // all ones for a row that is on the grid, else zero
-  int64_t depth;
+  int64_t rows, depth;
 };
 
 // One set's side of a block: its first `rows` points.

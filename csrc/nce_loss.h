@@ -11,6 +11,8 @@
 
 namespace tiles {
 
+constexpr int64_t kNoTarget = -100;  // as in torch's cross-entropy
+
 // What the second pass needs to know of a row.
 struct NceRow {
   float peak;   // the largest logit
@@ -18,18 +20,20 @@ struct NceRow {
 };
 
 struct NceLoss {
-  const float* features;  // (batch, width)
-  const float* answers;   // (count, width)
-  const int64_t*
-      indices;            // (batch,), or null. Only ever compared, so no value can misdirect a read
-  const float* scores;    // (batch, count), or null
-  const float* upstream;  // (batch,) weights of the rows' losses in the gradient; null for ones
-  float* losses;          // (batch,); null when `rows` holds the result of an earlier first pass
-  NceRow* rows;           // (batch,)
-  float* d_features;      // like features; null for no second pass
-  float* d_answers;       // like answers; null when they are frozen
+  const float* features;   // (batch, width)
+  const float* answers;    // (count, width)
+  const int64_t* indices;  // (batch,), or null. No value can misdirect a read
+  const float* scores;     // (batch, count), or null
+  const float* upstream;   // (batch,) weights of the rows' losses in the gradient; null for ones
+  float* losses;           // (batch,); null when `rows` holds the result of an earlier first pass
+  NceRow* rows;            // (batch,)
+  float* loss;             // the sum of the losses over the divisor; null for neither
+  float* divisor;          // for a mean, the number of rows with a target; at least 1
+  float* d_features;       // like features; null for no second pass
+  float* d_answers;        // like answers; null when they are frozen
   int64_t batch, count, width;
   float temperature;
+  bool mean;
 };
 
 // A row's running totals over some of the answers.
@@ -50,6 +54,17 @@ TILES_INLINE NceTotals merged(const NceTotals& a, const NceTotals& b) {
 TILES_INLINE void finish_row(const NceLoss& p, int64_t row, const NceTotals& t) {
   p.losses[row] = float((t.mass * t.peak - t.reward) / kLog2E + t.mass * log(t.sum));
   p.rows[row] = {t.peak, float(t.mass / t.sum)};
+}
+
+TILES_INLINE void add_row(const NceLoss& p, int64_t row, double& sum, double& labelled) {
+  sum += p.losses[row];
+  labelled += p.rows[row].share != 0;
+}
+
+TILES_INLINE void finish_batch(const NceLoss& p, double sum, double labelled) {
+  const double divisor = p.mean ? greater(labelled, 1.) : 1;
+  *p.loss = float(sum / divisor);
+  *p.divisor = float(divisor);
 }
 
 TILES_INLINE float logit_scale(const NceLoss& p) { return float(kLog2E / p.temperature); }

@@ -59,7 +59,7 @@ class Pool {
   std::optional<int64_t> first_bad_row(size_t i) const { return points_.at(i).first_bad_row(); }
 
   py::tuple sums(size_t i, size_t j, const std::optional<Array<int32_t>>& x_bins,
-                 const std::optional<Array<int32_t>>& y_bins, bool on_gpu) const {
+                 const std::optional<Array<int32_t>>& y_bins, bool on_gpu) {
     const cpu::Points &x = points_.at(i), &y = points_.at(j);
     const int bandwidths = int(frame_.rates.size());
     MmdSums p{side_of(x, x_bins),  side_of(y, y_bins), i == j,
@@ -72,7 +72,8 @@ class Pool {
     if (x_bins) p.bin_sums = bin_sums.mutable_data();
     {
       py::gil_scoped_release unlocked;
-      const bool grid_done = on_gpu && cuda::mmd_sums(x.grid(), y.grid(), p, check_signals);
+      const bool grid_done =
+          on_gpu && cuda::mmd_sums(x.grid(), y.grid(), p, on_device_, check_signals);
       cpu::mmd_sums(frame_, x, y, p, grid_done, workers_);
     }
     return py::make_tuple(x_sums, y_sums, bin_sums);
@@ -89,6 +90,7 @@ class Pool {
   const cpu::Frame frame_;
   const cpu::Workers workers_;
   std::vector<cpu::Points> points_;
+  cuda::DeviceGrids on_device_;
 };
 
 }  // namespace
@@ -98,6 +100,7 @@ PYBIND11_MODULE(_native, module) {
   using namespace tiles;
   bind_engine(module);
   module.attr("ONE") = int64_t(kOne);
+  module.attr("MOST_CONSTANTS") = kMostConstants;
   module.def("forked", cpu::forked);
   module.def("pairwise_distances", pairwise_distances);
   py::class_<Pool>(module, "Pool")
@@ -106,18 +109,22 @@ PYBIND11_MODULE(_native, module) {
       .def("first_bad_row", &Pool::first_bad_row)
       .def("sums", &Pool::sums);
   const auto describe = [](std::array<uintptr_t, 5> at, int64_t batch, int64_t n, int64_t m,
-                           int64_t width, int kernels, bool biased) {
-    return MmdLoss{.x = pointer<float>(at[0]),
-                   .y = pointer<float>(at[1]),
-                   .bandwidths = pointer<float>(at[2]),
-                   .loss = pointer<float>(at[3]),
-                   .gradient = pointer<float>(at[4]),
-                   .batch = batch,
-                   .n = n,
-                   .m = m,
-                   .width = width,
-                   .kernels = kernels,
-                   .biased = biased};
+                           int64_t width, int kernels, bool biased,
+                           const std::vector<float>& constants) {
+    MmdLoss p{.x = pointer<float>(at[0]),
+              .y = pointer<float>(at[1]),
+              .bandwidths = pointer<float>(at[2]),
+              .loss = pointer<float>(at[3]),
+              .gradient = pointer<float>(at[4]),
+              .batch = batch,
+              .n = n,
+              .m = m,
+              .width = width,
+              .kernels = kernels,
+              .biased = biased,
+              .constants = {}};
+    std::copy_n(constants.begin(), lesser<size_t>(constants.size(), kMostConstants), p.constants);
+    return p;
   };
   bind_loss<MmdLoss>(module, "MmdLoss", cpu::mmd_loss).def(py::init(describe));
 }

@@ -39,6 +39,10 @@ class Nce {
       if (p_.losses) first_pass();
       if (p_.d_features) second_pass();
     }
+    if (!p_.loss) return;
+    double sum = 0, labelled = 0;
+    for (int64_t row = 0; row < p_.batch; ++row) add_row(p_, row, sum, labelled);
+    finish_batch(p_, sum, labelled);
   }
 
  private:

@@ -41,7 +41,7 @@ class Points {
 
   int64_t rows() const { return matrix_.rows; }
   int64_t width() const { return matrix_.width; }
-  Grid grid() const { return {words_.get(), norms_.data(), masks_.data(), depth_}; }
+  Grid grid() const { return {words_.get(), norms_.data(), masks_.data(), rows(), depth_}; }
   // The positions of the rows that are not on the grid, ascending.
   const std::vector<int64_t>& far() const { return far_; }
   // The first row of the matrix that holds a NaN or an infinity.

@@ -9,7 +9,10 @@ namespace {
 
 bool built() { return false; }
 bool usable() { return false; }
-bool mmd_sums(const Grid&, const Grid&, const MmdSums&, const std::function<void()>&) { refuse(); }
+bool mmd_sums(const Grid&, const Grid&, const MmdSums&, DeviceGrids&,
+              const std::function<void()>&) {
+  refuse();
+}
 int64_t workspace_bytes(const MmdLoss&) { refuse(); }
 void run(const MmdLoss&, char*, uintptr_t) { refuse(); }
 int64_t workspace_bytes(const NceLoss&) { refuse(); }

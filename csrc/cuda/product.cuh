@@ -1,219 +1,171 @@
-// The tile product on tensor cores. A block of four warps makes a 64 x 64 tile, a warp 32 x 32.
+// The tile product on tensor cores. A block of four warps makes a tile of 64 rows.
 //
-// The next stage is fetched into registers while the present one is multiplied from shared memory.
-// The finished tile is left in shared memory, where epilogues index it plainly.
+// Two stages are on their way to shared memory while a third is multiplied. The finished tile takes
+// their place, and epilogues index it plainly. Three blocks share one of Hopper's multiprocessors,
+// so the tensor cores have work while a block is in its epilogue.
 #pragma once
 
-#include "cuda/runtime.cuh"
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#include "cuda/step_hopper.cuh"
+#else
+#include "cuda/step_ampere.cuh"
+#endif
+
+#define TILES_PRODUCT_KERNEL __global__ void __launch_bounds__(kThreads, 3)
 
 namespace tiles::cuda {
 
-constexpr int kTile = 64, kStage = 32;
+constexpr int kRows = 64, kStages = 3;
 
-// An operand is a row-major matrix from the tile's corner on. Its lines are either the items or
-// the depth. Threads read along the lines, and each staging layout is padded so that neither those
-// writes nor the fragments' reads meet in a bank.
-template <class T, bool LinesAreItems>
-struct Operand {
-  const T* data;
-  int64_t stride;
-  const T* scales = nullptr;  // multiplies each line as it is read
-  int64_t panel = kPanel;     // from one run of kPanel values in a line to the next
+// The side of the squares that share a scale, and the depth of a stage of halves.
+constexpr int kRun = kStageCores * kCore;
 
-  static constexpr int kLength = LinesAreItems ? kStage : kTile;
-  static constexpr int kPadded = LinesAreItems ? kStage + 4 : kTile + 8;
-  static constexpr int kCount = kTile * kStage / kThreads, kJump = kThreads / kLength;
-
-  __device__ static int staged(int item, int k) {
-    return LinesAreItems ? item * kPadded + k : k * kPadded + item;
-  }
-
-  // This thread's share of the stage at depth `first`. What lies past an edge is zero, and unread.
-  __device__ void fetch(T (&values)[kCount], int items, int64_t first, int64_t depth) const {
-    const int left = int(lesser<int64_t>(depth - first, kStage));
-    const int line = threadIdx.x / kLength, along = threadIdx.x % kLength;
-    const int lines = along < (LinesAreItems ? left : items) ? (LinesAreItems ? items : left) : 0;
-    const int64_t start = line + (LinesAreItems ? 0 : first);
-    int64_t at =
-        start * stride + (LinesAreItems ? first + along : along / kPanel * panel + along % kPanel);
-#pragma unroll
-    for (int n = 0; n < kCount; ++n, at += kJump * stride) {
-      const bool inside = line + n * kJump < lines;
-      values[n] = inside ? data[at] : T{};
-      if (scales && inside) values[n] *= scales[start + n * kJump];
-    }
-  }
-
-  __device__ static void publish(const T (&values)[kCount], T* stage) {
-    stage += threadIdx.x / kLength * kPadded + threadIdx.x % kLength;
-#pragma unroll
-    for (int n = 0; n < kCount; ++n) stage[n * kJump * kPadded] = values[n];
-  }
-};
-using ByRows = Operand<float, true>;
-using ByColumns = Operand<float, false>;
-using ByPanels = Operand<uint32_t, false>;
-
-constexpr int kStageWords = kTile * (kStage + 4);
-static_assert(kStageWords == kStage * (kTile + 8) && 2 * kStageWords >= kTile * (kTile + 1));
-
-template <class T>
-struct SharedTile {
-  T words[2 * kStageWords];
-  __device__ T& operator()(int i, int j) { return words[i * (kTile + 1) + j]; }
-};
-
-// Float32 accuracy from three TF32 products: each number is a high part plus a remainder. Tensor
-// cores truncate as they add, so each stage starts from zero and is added to the total here.
-struct Float32Math {
+// Float32's accuracy from three products of halves. Tensor cores truncate as they add, so each
+// stage starts from zero, takes its small terms first, and is added to the total here.
+struct FloatSums {
   using T = float;
-  static constexpr int kStep = 8;
+  static constexpr int kColumns = 128, kLineDepth = 8;
+  float total[kColumns / 2] = {}, stage[kColumns / 2] = {};
 
-  template <class Read>
-  __device__ static void split(Read read, int k, uint32_t& high, uint32_t& low) {
-    const float value = read(k);
-    high = (bits_as<uint32_t>(value) + 0x1000) & 0xffffe000;
-    low = bits_as<uint32_t>(value - bits_as<float>(high));
+  template <bool AcrossA, bool AcrossB>
+  __device__ void start(const uint4* a, const uint4* b) {
+#pragma unroll
+    for (int n = 0; n < 6; ++n) {
+      add_step(stage, Step<Kind::kHalf, AcrossA>(a, n % 2, n / 2 == 0),
+               Step<Kind::kHalf, AcrossB>(b, n % 2, n / 2 == 1), n == 0);
+    }
   }
 
-  struct Sums {
-    float total[4] = {}, stage[4] = {};
-
-    __device__ void add(const uint32_t (&a)[2][4], const uint32_t (&b)[2][2]) {
-      mma_tf32(stage, a[1], b[0]);
-      mma_tf32(stage, a[0], b[1]);
-      mma_tf32(stage, a[0], b[0]);
-    }
-    __device__ void end_stage() {
+  template <class Scale>
+  __device__ void finish(int64_t index, Scale scale) {
+    float scales[kColumns / kRun];
 #pragma unroll
-      for (int c = 0; c < 4; ++c) total[c] += stage[c], stage[c] = 0;
-    }
-    __device__ float result(int c) const { return total[c]; }
-  };
+    for (int run = 0; run < kColumns / kRun; ++run) scales[run] = scale(run, index);
+    await_steps(stage);
+#pragma unroll
+    for (int r = 0; r < kColumns / 2; ++r) total[r] += stage[r] * scales[2 * r / kRun];
+  }
+
+  __device__ float result(int r) const { return total[r]; }
 };
 
 // The CPU's exact int16 product from four int8 products: a signed high byte and an unsigned low.
-struct GridMath {
+struct GridSums {
   using T = uint32_t;
-  static constexpr int kStep = 16;
+  static constexpr int kColumns = 64, kLineDepth = 16;
+  uint32_t high[kColumns / 2] = {}, middle[kColumns / 2] = {}, low[kColumns / 2] = {};
 
-  // Any order of the depth will do, as long as both operands take the same.
-  template <class Read>
-  __device__ static void split(Read read, int k, uint32_t& high, uint32_t& low) {
-    const uint32_t first = read(k), second = read(k + 8);
-    high = __byte_perm(first, second, 0x7531);
-    low = __byte_perm(first, second, 0x6420);
+  template <bool, bool>
+  __device__ void start(const uint4* a, const uint4* b) {
+#pragma unroll
+    for (int n = 0; n < 2; ++n) {
+      const Step<Kind::kSigned> a_high(a, n, false), b_high(b, n, false);
+      const Step<Kind::kUnsigned> a_low(a, n, true), b_low(b, n, true);
+      add_step(high, a_high, b_high);
+      add_step(middle, a_high, b_low);
+      add_step(low, a_low, b_low);
+      add_step(middle, a_low, b_high);
+    }
   }
 
-  struct Sums {
-    uint32_t high[4] = {}, middle[4] = {}, low[4] = {};
+  __device__ void finish(int64_t, std::nullptr_t) {
+    await_steps(high), await_steps(middle), await_steps(low);
+  }
 
-    __device__ void add(const uint32_t (&a)[2][4], const uint32_t (&b)[2][2]) {
-      mma_bytes<true, true>(high, a[0], b[0]);
-      mma_bytes<true, false>(middle, a[0], b[1]);
-      mma_bytes<false, false>(low, a[1], b[1]);
-      mma_bytes<false, true>(middle, a[1], b[0]);
-    }
-    __device__ void end_stage() {}
-    __device__ uint32_t result(int c) const { return (high[c] << 16) + (middle[c] << 8) + low[c]; }
-  };
+  __device__ uint32_t result(int r) const { return (high[r] << 16) + (middle[r] << 8) + low[r]; }
 };
 
-// How many of `count` items lie in the tile that starts at `first`.
-__device__ __forceinline__ int in_tile(int64_t first, int64_t count) {
-  return int(lesser<int64_t>(count - first, kTile));
-}
+// A block's tile, in a launch of `layers` grids of tiles over rows x columns. Blocks go down bands
+// of rows, so that those which run together find their operands in the cache.
+template <class Sums>
+struct Tile {
+  using T = typename Sums::T;
+  static constexpr int kColumns = Sums::kColumns, kBand = 16;
+  static constexpr int kStageLines = (kRows + kColumns) / kCore * kStageRow;
+  static constexpr int kSharedBytes = kStages * kStageLines * sizeof(uint4);
+  // Odd, so that neither a row nor a column of the tile meets itself in a bank.
+  static constexpr int kStride = kColumns + 9;
+  static_assert(kRows * kStride * sizeof(T) <= kSharedBytes);
 
-// tile(i, j) = sum over k of a(i, k) b(j, k). Every thread of the block must call it.
-template <class Math, class A, class B>
-__device__ __forceinline__ void multiply(SharedTile<typename Math::T>& tile, int rows, int columns,
-                                         int64_t depth, const A a, const B b) {
-  using T = typename Math::T;
-  T *const a_stage = tile.words, *const b_stage = tile.words + kStageWords;
-  const int g = lane() / 4, t = lane() % 4, top = warp() / 2 * 32, left = warp() % 2 * 32;
-  typename Math::Sums sums[2][4];
-  T next_a[A::kCount], next_b[B::kCount];
-  a.fetch(next_a, rows, 0, depth);
-  b.fetch(next_b, columns, 0, depth);
-
-  for (int64_t first = 0; first < depth; first += kStage) {
-    __syncthreads();
-    a.publish(next_a, a_stage);
-    b.publish(next_b, b_stage);
-    __syncthreads();
-    a.fetch(next_a, rows, first + kStage, depth);
-    b.fetch(next_b, columns, first + kStage, depth);
-
-#pragma unroll 1
-    for (int k = t; k < kStage; k += Math::kStep) {
-      uint32_t a_parts[2][2][4];
-#pragma unroll
-      for (int r = 0; r < 8; ++r) {
-        const int m = r / 4, word = r % 4, row = top + m * 16 + word % 2 * 8 + g;
-        Math::split([&](int at) { return a_stage[A::staged(row, at)]; }, k + word / 2 * 4,
-                    a_parts[m][0][word], a_parts[m][1][word]);
-      }
-#pragma unroll
-      for (int n = 0; n < 4; ++n) {
-        uint32_t b_parts[2][2];
-#pragma unroll
-        for (int word = 0; word < 2; ++word) {
-          Math::split([&](int at) { return b_stage[B::staged(left + n * 8 + g, at)]; },
-                      k + word * 4, b_parts[0][word], b_parts[1][word]);
-        }
-        sums[0][n].add(a_parts[0], b_parts);
-        sums[1][n].add(a_parts[1], b_parts);
-      }
-    }
-#pragma unroll
-    for (int r = 0; r < 8; ++r) sums[r / 4][r % 4].end_stage();
-  }
-
-  __syncthreads();
-#pragma unroll
-  for (int r = 0; r < 32; ++r) {
-    const int m = r / 16, n = r / 4 % 4, c = r % 4;
-    tile(top + m * 16 + c / 2 * 8 + g, left + n * 8 + 2 * t + c % 2) = sums[m][n].result(c);
-  }
-  __syncthreads();
-}
-
-// Calls visit(i, j) for each cell within the edges, with neighbouring threads on neighbouring j.
-template <class Visit>
-__device__ __forceinline__ void for_each_cell(int rows, int columns, Visit visit) {
-  const int j = threadIdx.x % kTile;
-  for (int i = threadIdx.x / kTile; i < rows && j < columns; i += kThreads / kTile) visit(i, j);
-}
-
-// A block's tile, in a launch of `layers` grids of tiles over rows x columns.
-struct Place {
   int64_t layer, top, left;
   int rows, columns;
 
-  __device__ Place(int64_t all_rows, int64_t all_columns) {
-    const unsigned across = unsigned(ceil_div(all_columns, kTile)),
-                   down = unsigned(ceil_div(all_rows, kTile));
-    layer = blockIdx.x / across / down;
-    top = int64_t(blockIdx.x / across % down) * kTile;
-    left = int64_t(blockIdx.x % across) * kTile;
-    rows = in_tile(top, all_rows);
-    columns = in_tile(left, all_columns);
+  static __host__ __device__ int64_t count(int64_t all_rows, int64_t all_columns) {
+    return ceil_div(all_rows, kRows) * ceil_div(all_columns, kColumns);
+  }
+
+  template <class Kernel, class... Arguments>
+  static void launch(Kernel kernel, int64_t blocks, uintptr_t stream, Arguments... arguments) {
+    launch_with(kSharedBytes, kernel, blocks, stream, arguments...);
+  }
+
+  __device__ Tile(unsigned block, int64_t all_rows, int64_t all_columns) {
+    const unsigned down = unsigned(ceil_div(all_rows, kRows)),
+                   across = unsigned(ceil_div(all_columns, kColumns));
+    const unsigned index = block % (down * across), above = index / across / kBand * kBand;
+    const unsigned height = lesser<unsigned>(down - above, kBand), in_band = index - above * across;
+    layer = block / (down * across);
+    top = int64_t(above + in_band % height) * kRows;
+    rows = int(lesser<int64_t>(all_rows - top, kRows));
+    move_to(int64_t(in_band / height) * kColumns, all_columns);
+  }
+
+  __device__ void move_to(int64_t column, int64_t all_columns) {
+    left = column;
+    columns = int(lesser<int64_t>(all_columns - left, kColumns));
+  }
+
+  __device__ T& operator()(int i, int j) const {
+    return reinterpret_cast<T*>(shared_memory())[i * kStride + j];
+  }
+
+  // (i, j) = sum over k of a(i, k) b(j, k), for floats times scale(j / kRun, k / kRun).
+  // Every thread of the block must call it.
+  template <class A, class B, class Scale = std::nullptr_t>
+  __device__ __forceinline__ void multiply(const A a, const B b, int64_t depth,
+                                           Scale scale = {}) const {
+    constexpr int kLinesOfA = kRows / kCore * kStageRow;
+    const int64_t cores = ceil_div(depth, Sums::kLineDepth);
+    const auto fetch_stage = [&](int slot, int64_t index) {
+      uint4* stage = shared_memory() + slot * kStageLines;
+      if (index * kStageCores < cores) {
+        fetch<kRows>(stage, a, rows, index * kStageCores, cores);
+        fetch<kColumns>(stage + kLinesOfA, b, columns, index * kStageCores, cores);
+      }
+      end_copy_group();
+    };
+
+    __syncthreads();
+#pragma unroll
+    for (int slot = 0; slot < kStages - 1; ++slot) fetch_stage(slot, slot);
+    Sums sums;
+    int slot = 0, spent = kStages - 1;
+#pragma unroll 1
+    for (int64_t index = 0; index * kStageCores < cores; ++index) {
+      await_copies<kStages - 2>();
+      show_copies();
+      __syncthreads();
+      const uint4* stage = shared_memory() + slot * kStageLines;
+      begin_steps();
+      sums.template start<A::kAcross, B::kAcross>(stage, stage + kLinesOfA);
+      end_steps();
+      fetch_stage(spent, index + kStages - 1);
+      sums.finish(index, scale);
+      spent = slot;
+      slot = slot + 1 == kStages ? 0 : slot + 1;
+    }
+
+    __syncthreads();
+#pragma unroll
+    for (int r = 0; r < kColumns / 2; ++r) {
+      (*this)(warp() * 16 + r % 4 / 2 * 8 + lane() / 4, r / 4 * 8 + lane() % 4 * 2 + r % 2) =
+          sums.result(r);
+    }
+    __syncthreads();
   }
 };
 
-inline int64_t tiles_over(int64_t rows, int64_t columns) {
-  return ceil_div(rows, kTile) * ceil_div(columns, kTile);
-}
-
-// The losses keep at most this many weights at a time, which fits an A100's second-level cache.
-// Tests lower it, so that small inputs take several rounds.
-#ifndef TILES_KEPT_WEIGHTS
-#define TILES_KEPT_WEIGHTS (8 << 20)
-#endif
-
-// How many of `count` lines of `length` weights to take in a round: a whole number of tiles.
-inline int64_t lines_in_round(int64_t count, int64_t length) {
-  return lesser(count, greater<int64_t>(TILES_KEPT_WEIGHTS / length / kTile, 1) * kTile);
-}
+using FloatTile = Tile<FloatSums>;
+using GridTile = Tile<GridSums>;
 
 }  // namespace tiles::cuda

@@ -1,8 +1,10 @@
-// Launches, workspaces and warp reductions.
+// Launches, workspaces and reductions.
 #pragma once
 
+#include <cmath>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 
 #include "cuda/hardware.cuh"
 #include "formulas.h"
@@ -17,10 +19,17 @@ inline void check(cudaError_t status) {
 }
 
 template <class Kernel, class... Arguments>
-void launch(Kernel kernel, int64_t blocks, uintptr_t stream, Arguments... arguments) {
+void launch_with(int shared_bytes, Kernel kernel, int64_t blocks, uintptr_t stream,
+                 Arguments... arguments) {
   if (blocks > INT32_MAX) throw std::length_error("the input is too large for one CUDA launch");
-  enqueue(kernel, unsigned(blocks), kThreads, reinterpret_cast<cudaStream_t>(stream), arguments...);
+  enqueue(kernel, unsigned(blocks), kThreads, shared_bytes, reinterpret_cast<cudaStream_t>(stream),
+          arguments...);
   check(cudaGetLastError());
+}
+
+template <class Kernel, class... Arguments>
+void launch(Kernel kernel, int64_t blocks, uintptr_t stream, Arguments... arguments) {
+  launch_with(0, kernel, blocks, stream, arguments...);
 }
 
 // Cuts arrays out of one allocation. Over a null pointer it only adds up their sizes.
@@ -44,18 +53,32 @@ class Arena {
 __device__ __forceinline__ int lane() { return threadIdx.x % kWarp; }
 __device__ __forceinline__ int warp() { return threadIdx.x / kWarp; }
 
-// For kernels that give each row a warp, launched with ceil_div(rows, kWarps) blocks.
-__device__ __forceinline__ int64_t warp_row() { return int64_t(blockIdx.x) * kWarps + warp(); }
-
 template <class T>
 __device__ __forceinline__ T from_lane_xor(T value, int mask) {
   return __shfl_xor_sync(0xffffffff, value, mask);
 }
 
-template <class T>
+// Over each run of `Lanes` lanes.
+template <int Lanes = kWarp, class T>
 __device__ __forceinline__ T warp_sum(T value) {
-  for (int mask = kWarp / 2; mask > 0; mask /= 2) value += from_lane_xor(value, mask);
+  for (int mask = Lanes / 2; mask > 0; mask /= 2) value += from_lane_xor(value, mask);
   return value;
+}
+
+template <int Lanes = kWarp>
+__device__ __forceinline__ float warp_max(float value) {
+  for (int mask = Lanes / 2; mask > 0; mask /= 2) value = fmaxf(value, from_lane_xor(value, mask));
+  return value;
+}
+
+template <class T>
+__device__ __forceinline__ T block_sum(T value) {
+  __shared__ T sums[kWarps];
+  value = warp_sum(value);
+  __syncthreads();
+  if (lane() == 0) sums[warp()] = value;
+  __syncthreads();
+  return warp_sum<kWarps>(sums[lane() % kWarps]);
 }
 
 }  // namespace tiles::cuda

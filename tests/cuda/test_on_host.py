@@ -63,7 +63,13 @@ def test_mmd_loss_of_far_clusters(program):
 
 @pytest.mark.parametrize(
     ("batch", "count", "width", "soft", "sharpness"),
-    [(2, 2, 3, 0, 1), (64, 64, 32, 1, 1), (33, 65, 31, 0, 100), (70, 333, 67, 1, 10)],
+    [
+        (2, 2, 3, 0, 1),
+        (64, 64, 32, 1, 1),
+        (33, 65, 31, 0, 100),
+        (70, 333, 67, 1, 10),
+        (131, 40, 99, 0, 1),
+    ],
 )
 def test_nce_loss(program, batch, count, width, soft, sharpness):
     assert (

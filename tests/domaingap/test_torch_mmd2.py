@@ -46,6 +46,24 @@ def test_values_and_gradients(instruction_set, device, batch, n, m, width):
 
 
 @on_devices
+@pytest.mark.parametrize("count", [_native.MOST_CONSTANTS, _native.MOST_CONSTANTS + 1])
+def test_many_bandwidths(device, count):
+    check(*pair(device=device), bandwidth=range(1, count + 1))
+
+
+@on_devices
+def test_a_gradient_from_only_distant_pairs(device):
+    check(*pair(width=64, device=device), tolerance=2e-5, bandwidth=1.6)
+
+
+@pytest.mark.gpu
+def test_several_rounds_of_rows():
+    x, y = pair(2, n=2100, m=1703, width=70, device="cuda")
+    check(x, y, bandwidth=[6, 12])
+    assert torch.equal(mmd2(x, y, bandwidth=9), mmd2(x.requires_grad_(), y, bandwidth=9))
+
+
+@on_devices
 def test_each_item_of_a_batch_gets_its_own_median(device):
     x, y = pair(2, device=device)
     x[1], y[1] = x[1] * 100, y[1] * 100
@@ -159,6 +177,7 @@ def test_thread_count_changes_nothing():
         ((4, 3), (4, 2), 1, "do not match"),
         ((2, 4, 3), (3, 4, 3), 1, "do not match"),
         ((4, 3), (4, 3), 0, "positive"),
+        ((4, 3), (4, 3), 1e-60, "positive in float32"),
         ((4, 3), (4, 3), torch.tensor([1.0, -1.0]), "positive"),
     ],
 )

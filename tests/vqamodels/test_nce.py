@@ -1,8 +1,11 @@
+import subprocess
+import sys
 from functools import partial
 
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from tests import engine
 from tests.engine import DEVICES, assert_matches, value_and_gradients
@@ -61,6 +64,28 @@ def test_temperature(device, temperature):
 @on_devices
 def test_more_answers_than_the_kernel_keeps_logits_for(device):
     check(*problem(130, 50_000, 5, device=device), reduction="sum")
+
+
+@on_devices
+@pytest.mark.parametrize("scale", [1e-25, 1e25])
+def test_scores_far_from_one(device, scale):
+    features, answers, target = problem(70, 200, soft=True, device=device)
+    check(features, answers, target * scale)
+
+
+@pytest.mark.gpu
+def test_several_rounds_of_answers():
+    check(*problem(1100, 40_001, 70, device="cuda"), 0.1, "mean")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("target", ["[0, 3]", "[-1, 0]", "[[1, 0, -0.5], [1, 0, 0]]"])
+def test_a_bad_target_stops_the_device(target):
+    script = f"""import torch, vqamodels
+rows = torch.ones(5, 4, device="cuda")
+print(float(vqamodels.nce_loss(rows[:2], rows[2:], torch.tensor({target}, device="cuda"))))"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode and "a target is an index out of range" in done.stdout + done.stderr
 
 
 @on_devices
@@ -124,6 +149,13 @@ def test_no_matrix_of_logits_is_saved():
     assert max(sizes) == answers.numel()
 
 
+def test_a_tracer_sees_the_operator():
+    inputs = problem()
+    graph = make_fx(lambda f, a, t: nce_loss(f, a, t))(*inputs)
+    changed = inputs[0].flip(0), *inputs[1:]
+    assert graph(*changed) == nce_loss(*changed) != nce_loss(*inputs)
+
+
 def test_forward_mode_and_torch_func():
     features, answers, target = problem()
     engine.assert_other_modes_agree(lambda rows: nce_loss(rows, answers, target), features)
@@ -153,11 +185,11 @@ def test_half_precision_and_autocast(device, dtype):
 
 
 @on_devices
-@pytest.mark.parametrize(("soft", "summed"), [(False, True), (True, False)])
-def test_opcheck(device, soft, summed):
+@pytest.mark.parametrize(("soft", "reduction"), [(False, "mean"), (True, "none")])
+def test_opcheck(device, soft, reduction):
     features, answers, target = problem(soft=soft, device=device)
     leaves = features.clone().requires_grad_(), answers.clone().requires_grad_()
-    arguments = *leaves, target, 0.5, summed, summed, summed
+    arguments = *leaves, target, 0.5, reduction, not soft, not soft
     results = torch.library.opcheck(torch.ops.vqamodels.nce.default, arguments)
     rows = torch.ops.vqamodels.nce(*arguments)[1]
     arguments = features, answers, target, 0.5, rows, features[:, 0], True

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "cuda/hardware.cuh"
 #include "cuda/operations.h"
 #include "fibers.h"
 
@@ -49,8 +50,18 @@ double mmd_loss(int batch, int n, int m, int width, bool biased, int offset) {
   for (int i = 0; i < 2 * batch; ++i) bandwidths.push_back(std::sqrt(width) * (1 + 0.4 * i));
   const int size = n + m;
   vector<float> loss = unwritten(batch), gradient = unwritten(batch * size * width);
-  run(MmdLoss{x.data(), y.data(), bandwidths.data(), loss.data(), gradient.data(), batch, n, m,
-              width, 2, biased});
+  run(MmdLoss{x.data(),
+              y.data(),
+              bandwidths.data(),
+              loss.data(),
+              gradient.data(),
+              batch,
+              n,
+              m,
+              width,
+              2,
+              biased,
+              {}});
 
   vector<double> wanted_loss(batch), wanted_gradient(gradient.size());
   for (int b = 0; b < batch; ++b) {
@@ -89,6 +100,7 @@ double nce_loss(int batch, int count, int width, bool soft, int sharpness) {
   vector<float> losses = unwritten(batch), d_features = unwritten(features.size()),
                 d_answers = unwritten(answers.size());
   vector<NceRow> rows(batch);
+  float mean = NAN, divisor = NAN;
   NceLoss p{features.data(),
             answers.data(),
             soft ? nullptr : indices.data(),
@@ -96,12 +108,15 @@ double nce_loss(int batch, int count, int width, bool soft, int sharpness) {
             nullptr,
             losses.data(),
             rows.data(),
+            &mean,
+            &divisor,
             nullptr,
             nullptr,
             batch,
             count,
             width,
-            1.f / sharpness};
+            1.f / sharpness,
+            true};
   run(p);
   p.losses = nullptr, p.upstream = upstream.data();
   p.d_features = d_features.data(), p.d_answers = d_answers.data();
@@ -129,8 +144,9 @@ double nce_loss(int batch, int count, int width, bool soft, int sharpness) {
       }
     }
   }
-  return std::max(
-      {error(losses, wanted), error(d_features, to_features), error(d_answers, to_answers)});
+  const double wanted_mean = std::accumulate(wanted.begin(), wanted.end(), 0.) / (batch - 1);
+  return std::max({error(losses, wanted), error(vector{mean, divisor}, {wanted_mean, batch - 1.}),
+                   error(d_features, to_features), error(d_answers, to_answers)});
 }
 
 // Random grid points of the largest norm allowed, with every eleventh masked, in bins of five.
@@ -155,7 +171,9 @@ struct Points {
       bins.push_back(i / 5);
     }
   }
-  Grid grid(int depth) const { return {words.data(), norms.data(), masks.data(), depth}; }
+  Grid grid(int depth) const {
+    return {words.data(), norms.data(), masks.data(), int64_t(bins.size()), depth};
+  }
   Side side() { return {int64_t(bins.size()), sums.data(), bins.data(), bins.back() + 1}; }
 };
 
@@ -165,9 +183,17 @@ double mmd_sums(int n, int m, int depth) {
   const float rates[] = {1e-9f, 4e-9f};
   const int64_t across = y.side().bin_count, columns = y.side().rows;
   vector<uint64_t> bins(x.side().bin_count * across);
-  if (!cuda::mmd_sums(x.grid(depth), y.grid(depth), {x.side(), y.side(), !m, rates, 2, bins.data()},
-                      [] {}))
-    return INFINITY;
+  // With too little room it adds nothing. With just enough, it first drops a grid that it has kept.
+  cuda::DeviceGrids kept;
+  const auto add = [&](Points& a, Points& b, uint64_t* bin_sums) {
+    return cuda::mmd_sums(a.grid(depth), b.grid(depth),
+                          {a.side(), b.side(), &a == &b, rates, 2, bin_sums}, kept, [] {});
+  };
+  allocations_left = 1;
+  if (add(x, y, bins.data())) return INFINITY;
+  allocations_left += m ? 2 : 1;
+  Points earlier(3, depth);
+  if (!add(earlier, earlier, nullptr) || !add(x, y, bins.data())) return INFINITY;
 
   vector<double> x_sums(x.sums.size()), y_sums(y.sums.size()), bin_sums(bins.size());
   for (int pair = 0; pair < n * columns; ++pair) {

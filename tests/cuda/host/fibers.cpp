@@ -26,7 +26,7 @@ struct Fiber {
   alignas(64) char stack[1 << 17];
 };
 
-Fiber all[128];
+Fiber all[kThreads];
 void* scheduler[5];
 const std::function<void()>* body;
 

@@ -11,7 +11,7 @@ extern Index threadIdx, blockIdx;
 
 namespace fibers {
 
-constexpr int kWarp = 32;
+constexpr int kWarp = 32, kThreads = 128;
 
 // Whether blocks, warps and lanes take their turns last to first.
 extern bool reversed;

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 ONE: int
+MOST_CONSTANTS: int
 
 def instruction_sets() -> list[str]: ...
 def use_instruction_set(name: str, /) -> None: ...
@@ -45,6 +46,7 @@ class MmdLoss:
         width: int,
         kernels: int,
         biased: bool,
+        constants: Sequence[float],
         /,
     ) -> None: ...
     def run_cpu(self, threads: int, /) -> None: ...

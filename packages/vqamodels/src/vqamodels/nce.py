@@ -1,6 +1,7 @@
 """MUTANT's noise-contrastive loss over the full answer set (Gokhale et al. 2020, Eq. 2)."""
 
 import math
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -11,14 +12,14 @@ from torch.autograd.forward_ad import unpack_dual
 
 from vqamodels import _native
 
-NO_TARGET = -100  # as in torch's cross-entropy
+NO_TARGET = _native.NO_TARGET
 
 _CUDA_BUILT = _native.cuda_built()
 # A scalar loss makes its gradients in the forward pass, which saves one product in four. Past this
 # many values in the answers nothing is saved, and they would only take up memory until backward.
 _EARLY_GRADIENT_VALUES = 6 << 20
 
-_Outputs = tuple[Tensor, Tensor, Tensor, Tensor]
+_Outputs = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
 
 
 def nce_loss(
@@ -36,20 +37,20 @@ def nce_loss(
     """
     _check(features, answers, target, temperature, reduction)
     dtype = torch.float64 if torch.float64 in (features.dtype, answers.dtype) else torch.float32
-    features, answers = features.to(dtype), answers.to(dtype)
+    if not features.dtype == answers.dtype == dtype:
+        features, answers = features.to(dtype), answers.to(dtype)
     target = target.long() if target.dim() == 1 else target.to(dtype)
     if dtype == torch.float64 or target.requires_grad or not _has_kernel(features, answers, target):
         return nce_reference(features, answers, target, temperature, reduction)
 
-    summed = reduction != "none"
-    early = summed and torch.is_grad_enabled() and answers.numel() <= _EARLY_GRADIENT_VALUES
+    early = reduction != "none" and answers.numel() <= _EARLY_GRADIENT_VALUES
+    early = early and torch.is_grad_enabled()
     to_answers = early and answers.requires_grad
     to_features = to_answers or (early and features.requires_grad)
-    outputs: _Outputs = torch.ops.vqamodels.nce.default(
-        features, answers, target, temperature, summed, to_features, to_answers
-    )
-    loss, rows = outputs[:2]
-    return loss / rows[:, 1].count_nonzero().clamp(min=1) if reduction == "mean" else loss
+    inputs = features, answers, target, temperature, reduction, to_features, to_answers
+    traced = _traced(features, answers, target)
+    loss: Tensor = torch.ops.vqamodels.nce.default(*inputs)[0] if traced else _eager(*inputs)
+    return loss
 
 
 def nce_reference(
@@ -128,26 +129,38 @@ def _has_kernel(*tensors: Tensor) -> bool:
     return device.type == "cpu"
 
 
+def _traced(*tensors: Tensor) -> bool:
+    """Whether a compiler, a mode or a subclass is watching, and needs the registered operator."""
+    return (
+        torch.compiler.is_compiling()
+        or torch._C._len_torch_dispatch_stack() > 0
+        or torch._C._is_tracing()
+        or not {Tensor, torch.nn.Parameter}.issuperset(map(type, tensors))
+    )
+
+
 def _launch(
-    features: Tensor, answers: Tensor, target: Tensor, temperature: float, **more: Tensor
+    features: Tensor,
+    answers: Tensor,
+    target: Tensor,
+    temperature: float,
+    mean: bool = False,
+    **more: Tensor,
 ) -> None:
-    """Runs the kernel. `more` names its other arrays, as in csrc/nce_loss.h."""
-    _check(features, answers, target, temperature, "none")
-    more |= {"features": features, "answers": answers}
-    more["indices" if target.dim() == 1 else "scores"] = target
-    arrays = {name: tensor.contiguous() for name, tensor in more.items()}
-    for name, tensor in arrays.items():
-        if tensor.dtype != (torch.int64 if name == "indices" else torch.float32):
-            raise ValueError(f"vqamodels::nce cannot take {name} of {tensor.dtype}")
-    if len(features) == 0:
-        arrays["d_answers"].zero_()
+    """Runs the kernel. `more` names its other arrays, all contiguous, as in csrc/nce_loss.h."""
+    batch, (count, width) = features.shape[0], answers.shape
+    if batch == 0:
+        for name, tensor in more.items():
+            tensor.fill_(name == "divisor")
         return
-    pointers = {name: tensor.data_ptr() for name, tensor in arrays.items()}
-    problem = _native.NceLoss(pointers, len(features), len(answers), answers.shape[1], temperature)
+    more |= {"features": features.contiguous(), "answers": answers.contiguous()}
+    more["indices" if target.dim() == 1 else "scores"] = target.contiguous()
+    pointers = {name: tensor.data_ptr() for name, tensor in more.items()}
+    problem = _native.NceLoss(pointers, batch, count, width, temperature, mean)
     if features.is_cuda:
-        with torch.cuda.device(features.device):
-            workspace = features.new_empty(problem.workspace_bytes(), dtype=torch.uint8)
-            problem.run_cuda(workspace.data_ptr(), torch.cuda.current_stream().cuda_stream)
+        with torch.cuda.device(index := features.get_device()):
+            workspace = features.new_empty(problem.workspace_bytes() // 4)
+            problem.run_cuda(workspace.data_ptr(), torch._C._cuda_getCurrentRawStream(index))
     else:
         problem.run_cpu(torch.get_num_threads())
 
@@ -161,16 +174,18 @@ def _outputs(
     answers: Tensor,
     target: Tensor,
     temperature: float,
-    summed: bool,
+    reduction: str,
     to_features: bool,
     to_answers: bool,
 ) -> _Outputs:
     batch = features.shape[0]
-    gradients = (
+    return (
+        features.new_empty((batch,) if reduction == "none" else ()),
+        features.new_empty((batch, 2)),
+        features.new_empty(()),
         _gradient_like(features, to_features or to_answers),
         _gradient_like(answers, to_answers),
     )
-    return features.new_empty(() if summed else (batch,)), features.new_empty(batch, 2), *gradients
 
 
 def _forward(
@@ -178,12 +193,15 @@ def _forward(
     answers: Tensor,
     target: Tensor,
     temperature: float,
+    reduction: str,
     to_features: bool,
     to_answers: bool,
 ) -> _Outputs:
-    outputs = _outputs(features, answers, target, temperature, False, to_features, to_answers)
-    names = "losses", "rows", "d_features", "d_answers"
-    _launch(features, answers, target, temperature, **dict(zip(names, outputs, strict=True)))
+    outputs = _outputs(features, answers, target, temperature, reduction, to_features, to_answers)
+    ours, other = ("losses", "loss") if reduction == "none" else ("loss", "losses")
+    arrays = dict(zip((ours, "rows", "divisor", "d_features", "d_answers"), outputs, strict=True))
+    arrays[other] = features.new_empty(features.shape[0])
+    _launch(features, answers, target, temperature, reduction == "mean", **arrays)
     return outputs
 
 
@@ -194,11 +212,28 @@ def _verify(device: torch.device) -> None:
         400, 75, generator=torch.Generator().manual_seed(0), dtype=torch.float32, device="cpu"
     )
     inputs = rows[:70], rows[70:], torch.arange(70, device="cpu") * 3
-    features, answers, target = (tensor.to(device) for tensor in inputs)
-    on_device = _forward(features, answers, target, 0.1, True, True)
-    for found, wanted in zip(on_device, _forward(*inputs, 0.1, True, True), strict=True):
+    run = partial(_forward, temperature=0.1, reduction="mean", to_features=True, to_answers=True)
+    for found, wanted in zip(run(*(t.to(device) for t in inputs)), run(*inputs), strict=True):
         if not (found.cpu() - wanted).norm() <= 1e-4 * wanted.norm():
             raise RuntimeError(f"nce_loss: the CUDA kernel is wrong on {device}; please report it")
+
+
+def _run(features: Tensor, answers: Tensor, target: Tensor, *settings: Any) -> _Outputs:
+    if not features.is_cuda:  # on a GPU the kernel checks the target
+        _check_range(target, answers.shape[0])
+    elif not torch.cuda.is_current_stream_capturing():
+        _verify(features.device)
+    return _forward(features, answers, target, *settings)
+
+
+def _check_operands(features: Tensor, answers: Tensor, target: Tensor, *more: Tensor) -> None:
+    """The operators can be called directly, and must not hand the kernel a wrong pointer."""
+    _check(features, answers, target, 1, "none")
+    floats = features, answers, *more, *([target] if target.dim() > 1 else [])
+    if {(t.dtype, t.device) for t in floats} != {(torch.float32, features.device)} or (
+        target.dim() == 1 and target.dtype != torch.int64
+    ):
+        raise ValueError("vqamodels::nce takes float32 values and int64 indices, on one device")
 
 
 def _nce(
@@ -206,18 +241,13 @@ def _nce(
     answers: Tensor,
     target: Tensor,
     temperature: float,
-    summed: bool,
+    reduction: str,
     to_features: bool,
     to_answers: bool,
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The loss; each row's peak logit and target share; the gradients of the sum, if asked for."""
-    _check_range(target, len(answers))
-    if features.is_cuda and not torch.cuda.is_current_stream_capturing():
-        _verify(features.device)
-    losses, rows, d_features, d_answers = _forward(
-        features, answers, target, temperature, to_features, to_answers
-    )
-    return losses.sum() if summed else losses, rows, d_features, d_answers
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """The loss; each row's peak logit and target share; the loss's divisor; the sum's gradients."""
+    _check_operands(features, answers, target)
+    return _run(features, answers, target, temperature, reduction, to_features, to_answers)
 
 
 def _nce_backward(
@@ -229,10 +259,17 @@ def _nce_backward(
     upstream: Tensor,
     to_answers: bool,
 ) -> tuple[Tensor, Tensor]:
+    _check_operands(features, answers, target, rows, upstream)
     d_features, d_answers = _backward_outputs(features, answers, to_answers)
-    more = {"rows": rows.expand(len(features), 2), "upstream": upstream.expand(len(features))}
     _launch(
-        features, answers, target, temperature, d_features=d_features, d_answers=d_answers, **more
+        features,
+        answers,
+        target,
+        temperature,
+        rows=rows.expand(len(features), 2).contiguous(),
+        upstream=upstream.expand(len(features)).contiguous(),
+        d_features=d_features,
+        d_answers=d_answers,
     )
     return d_features, d_answers
 
@@ -242,36 +279,54 @@ def _backward_outputs(features: Tensor, answers: Tensor, *others: Any) -> tuple[
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: _Outputs) -> None:
-    *tensors, ctx.temperature, ctx.summed, to_features, to_answers = inputs
-    ctx.save_for_backward(*tensors, output[1])
+    *tensors, ctx.temperature, ctx.reduction, to_features, to_answers = inputs
+    ctx.save_for_backward(*tensors, *output[1:3])
     complete = to_answers or (to_features and not tensors[1].requires_grad)
-    ctx.early = output[2:] if ctx.summed and complete else None
+    ctx.early = output[3:] if ctx.reduction != "none" and complete else None
+
+
+def _set_up(ctx: Any, inputs: tuple[Any, ...], output: _Outputs) -> None:
+    _save(ctx, inputs, output)
+    ctx.scale = Tensor.mul
     ctx.mark_non_differentiable(*output[1:])
     ctx.set_materialize_grads(False)
 
 
 def _backward(ctx: Any, upstream: Tensor | None, *_: Tensor | None) -> tuple[Tensor | None, ...]:
-    features, answers, target, rows = ctx.saved_tensors
+    features, answers, target, rows, divisor = ctx.saved_tensors
     early, ctx.early = ctx.early, None  # handed over once; a retained graph computes them again
     to_answers = ctx.needs_input_grad[1]
     if upstream is None:
         return (None,) * 7
+    weight = upstream / divisor if ctx.reduction == "mean" else upstream
     if torch.is_grad_enabled():  # create_graph: the kernel has no second derivative
-        reduction = "sum" if ctx.summed else "none"
         reference = partial(
-            nce_reference, target=target, temperature=ctx.temperature, reduction=reduction
+            nce_reference, target=target, temperature=ctx.temperature, reduction=ctx.reduction
         )
         pull_back = torch.func.vjp(reference, features, answers)[1]
         d_features, d_answers = pull_back(upstream)
     elif early:
-        # A fresh copy costs more than the kernel at small batches. A tracer needs one all the same.
-        scale = Tensor.mul_ if type(early[0]) is Tensor else Tensor.mul
-        d_features, d_answers = (scale(gradient, upstream) for gradient in early)
+        d_features, d_answers = ctx.scale(early[0], weight), ctx.scale(early[1], weight)
     else:
         d_features, d_answers = torch.ops.vqamodels.nce_backward(
-            features, answers, target, ctx.temperature, rows, upstream, to_answers
+            features, answers, target, ctx.temperature, rows, weight, to_answers
         )
     return d_features, d_answers if to_answers else None, *(None,) * 5
+
+
+class _Eager(torch.autograd.Function):
+    """The operator without the dispatcher, which on a GPU takes longer than the kernel."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        _save(ctx, inputs, outputs := _run(*inputs))
+        ctx.scale = Tensor.mul_  # nobody else holds the gradients, and a copy is slow
+        return outputs[0]
+
+    backward = staticmethod(_backward)
+
+
+_eager: Callable[..., Tensor] = _Eager.apply
 
 
 # Registered by hand: `custom_op` costs more a call, and imports the compiler on the first.
@@ -284,4 +339,4 @@ for _name, _kernel, _fake in (
     _LIBRARY.impl(_name, _kernel, "CPU")
     _LIBRARY.impl(_name, _kernel, "CUDA")
     torch.library.register_fake(f"vqamodels::{_name}", _fake)
-torch.library.register_autograd("vqamodels::nce", _backward, setup_context=_save)
+torch.library.register_autograd("vqamodels::nce", _backward, setup_context=_set_up)
