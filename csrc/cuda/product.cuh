@@ -25,22 +25,22 @@ constexpr int kRun = kStageCores * kCore;
 struct FloatSums {
   using T = float;
   static constexpr int kColumns = 128, kLineDepth = 8;
-  float total[kColumns / 2] = {}, stage[kColumns / 2] = {};
+  float total[kColumns / 2] = {}, stage[kColumns / 2] = {}, scales[kColumns / kRun];
 
-  template <bool AcrossA, bool AcrossB>
-  __device__ void start(const uint4* a, const uint4* b) {
+  template <bool AcrossA, bool AcrossB, class Scale>
+  __device__ void start(const uint4* a, const uint4* b, Scale scale, int64_t index) {
+    begin_steps();
 #pragma unroll
     for (int n = 0; n < 6; ++n) {
       add_step(stage, Step<Kind::kHalf, AcrossA>(a, n % 2, n / 2 == 0),
                Step<Kind::kHalf, AcrossB>(b, n % 2, n / 2 == 1), n == 0);
     }
-  }
-
-  template <class Scale>
-  __device__ void finish(int64_t index, Scale scale) {
-    float scales[kColumns / kRun];
+    end_steps();
 #pragma unroll
     for (int run = 0; run < kColumns / kRun; ++run) scales[run] = scale(run, index);
+  }
+
+  __device__ void finish() {
     await_steps(stage);
 #pragma unroll
     for (int r = 0; r < kColumns / 2; ++r) total[r] += stage[r] * scales[2 * r / kRun];
@@ -56,7 +56,8 @@ struct GridSums {
   uint32_t high[kColumns / 2] = {}, middle[kColumns / 2] = {}, low[kColumns / 2] = {};
 
   template <bool, bool>
-  __device__ void start(const uint4* a, const uint4* b) {
+  __device__ void start(const uint4* a, const uint4* b, std::nullptr_t, int64_t) {
+    begin_steps();
 #pragma unroll
     for (int n = 0; n < 2; ++n) {
       const Step<Kind::kSigned> a_high(a, n, false), b_high(b, n, false);
@@ -66,11 +67,10 @@ struct GridSums {
       add_step(low, a_low, b_low);
       add_step(middle, a_low, b_high);
     }
+    end_steps();
   }
 
-  __device__ void finish(int64_t, std::nullptr_t) {
-    await_steps(high), await_steps(middle), await_steps(low);
-  }
+  __device__ void finish() { await_steps(high), await_steps(middle), await_steps(low); }
 
   __device__ uint32_t result(int r) const { return (high[r] << 16) + (middle[r] << 8) + low[r]; }
 };
@@ -146,11 +146,9 @@ struct Tile {
       show_copies();
       __syncthreads();
       const uint4* stage = shared_memory() + slot * kStageLines;
-      begin_steps();
-      sums.template start<A::kAcross, B::kAcross>(stage, stage + kLinesOfA);
-      end_steps();
+      sums.template start<A::kAcross, B::kAcross>(stage, stage + kLinesOfA, scale, index);
       fetch_stage(spent, index + kStages - 1);
-      sums.finish(index, scale);
+      sums.finish();
       spent = slot;
       slot = slot + 1 == kStages ? 0 : slot + 1;
     }

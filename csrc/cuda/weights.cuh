@@ -64,8 +64,9 @@ struct Weights {
       multiples[threadIdx.x] = sum;
     }
     const float* own = scales + first / kRun * runs;
+    const int stride = int(runs), last = (tile.columns - 1) / kRun;
     tile.multiply(other_rows, planes.from<false>(first), others, [&](int run, int64_t stage) {
-      return run * kRun < tile.columns ? own[run * runs + stage] : 0;
+      return own[lesser(run, last) * stride + int(stage)];
     });
     for_own_cells(tile, [&](int j, float sum) { write(j, sum, multiples[j]); });
   }
@@ -75,10 +76,10 @@ struct Weights {
   __device__ __forceinline__ void to_others(const FloatTile& tile, int64_t first, int64_t count,
                                             Operand<true> owner_rows, Write write) const {
     const float* own = scales + first / kRun * runs + tile.left / kRun;
-    tile.multiply(owner_rows, planes.from<true>(first, tile.left), count,
-                  [&](int run, int64_t stage) {
-                    return run * kRun < tile.columns ? own[stage * runs + run] : 0;
-                  });
+    const int stride = int(runs), last = (tile.columns - 1) / kRun;
+    tile.multiply(
+        owner_rows, planes.from<true>(first, tile.left), count,
+        [&](int run, int64_t stage) { return own[int(stage) * stride + lesser(run, last)]; });
     for_own_cells(tile, write);
   }
 

@@ -84,6 +84,14 @@ def test_the_two_halves_make_the_whole(model, batches):
     assert model.word_embeddings().num_embeddings == SIZES["vocab_size"]
 
 
+@pytest.mark.gpu
+def test_a_gpu_gives_the_logits_of_the_cpu(model, batches):
+    wanted = model(batches[0])
+    on_gpu = Inputs(*(part.cuda() for part in batches[0][:5]))
+    # cuDNN rounds the inputs of convolutions and recurrent layers to TF32.
+    torch.testing.assert_close(model.cuda()(on_gpu).cpu(), wanted, atol=2e-3, rtol=2e-3)
+
+
 def test_padding_and_other_rows_change_nothing(model, batches):
     batch = batches[0]
     lengths = [3] * 2 + [batch.region_mask[0].sum()] * 3
@@ -152,7 +160,12 @@ def world(tmp_path_factory):
     return folder
 
 
-def test_it_trains_with_mutants_heads_and_its_checkpoint_answers(name, stem, toy, world, tmp_path):
+@pytest.mark.parametrize(
+    "precision", ["fp32", *(pytest.param(half, marks=pytest.mark.gpu) for half in ("bf16", "fp16"))]
+)
+def test_it_trains_with_mutants_heads_and_its_checkpoint_answers(
+    name, stem, precision, toy, world, tmp_path
+):
     data = {
         "train": str(world / "samples.jsonl"),
         "val": None,
@@ -160,7 +173,8 @@ def test_it_trains_with_mutants_heads_and_its_checkpoint_answers(name, stem, toy
         "mutants": [str(world / "mutants.jsonl")],
         "features": [str(world / ("features" if stem is None else "pixels"))],
     }
-    config = configure(toy, tmp_path, name, data=data, heads=ALL_HEADS, training={"steps": 2})
+    training = {"steps": 2, "precision": precision}
+    config = configure(toy, tmp_path, name, data=data, heads=ALL_HEADS, training=training)
     config = replace(config, model=replace(config.model, stem=stem))
     if not model_class(name).takes_heads:
         with pytest.raises(ValueError, match="no fused representation"):
