@@ -1,3 +1,5 @@
+import os
+import pickle
 import shutil
 
 import numpy as np
@@ -17,12 +19,13 @@ functional = torch.nn.functional
 
 from benchmarks.restyle_speed import random_vgg  # noqa: E402
 from vqa_mutagen.styles.neural import Neural  # noqa: E402
+from vqa_mutagen.styles.statefile import read_state  # noqa: E402
 
 PICTURE, STYLE = make_example(0).pixels, draw("brush")[:70, :90]
 
 
 def run_layers(path, x, places, resized_after, resize):
-    weights = torch.load(path)
+    weights = torch.load(path, weights_only=False)
     for place in places:
         padded = functional.pad(x, [1] * 4, "reflect") if place else x
         x = functional.conv2d(padded, weights[f"{place}.weight"], weights[f"{place}.bias"])
@@ -50,16 +53,42 @@ def test_vgg_files_give_the_papers_formula(tmp_path, alpha):
     np.testing.assert_allclose(Neural(STYLE, decoder, encoder)(PICTURE, alpha), expected, atol=0.05)
 
 
+def saved_and_read(state, path, zipped):
+    torch.save(state, path, _use_new_zipfile_serialization=zipped)
+    with path.open("rb") as file:
+        return read_state(file)
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_both_of_torchs_formats_are_read(tmp_path, zipped):
+    state = torch.nn.Conv2d(2, 5, 3).state_dict()
+    state["view"] = state["weight"][1:, 1].mT
+    torch.testing.assert_close(saved_and_read(state, tmp_path / "a.pth", zipped), dict(state))
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_file_of_weights_runs_no_code(tmp_path, zipped):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    with pytest.raises(pickle.UnpicklingError):
+        saved_and_read({"0.weight": MakesFolder()}, tmp_path / "a.pth", zipped)
+    assert not (tmp_path / "made").exists()
+
+
 def test_wrong_vgg_files_are_named(tmp_path):
     encoder, decoder = random_vgg(tmp_path, width=2)
     (tmp_path / "wide").mkdir()
     wide, _ = random_vgg(tmp_path / "wide", width=4)
     (tmp_path / "cut.pth").write_bytes(decoder.read_bytes()[:999])
+    (tmp_path / "short.pth").write_bytes(decoder.read_bytes()[:-4])
     for name in ("empty.pth", "empty.safetensors"):
         (tmp_path / name).touch()
     for given_decoder, given_encoder, message in [
         (encoder, decoder, "decoder.pth is not pytorch-AdaIN's encoder"),
         (tmp_path / "cut.pth", encoder, "cut.pth is not"),
+        (tmp_path / "short.pth", encoder, "short.pth is not"),
         (tmp_path / "empty.pth", encoder, "empty.pth is not"),
         (tmp_path / "empty.safetensors", None, "not made by train-decoder"),
         (decoder, wide, "not made for the encoder"),

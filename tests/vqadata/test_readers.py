@@ -192,7 +192,7 @@ LINE = '{"question_id": "1", "image_id": "1", "question": "Why?", "answers": []}
         ((LINE * 2).replace("Why", "Où").encode("latin-1"), "line 1: .*UTF-8"),
         (LINE.encode("utf-16"), "UTF-16"),
         (gzip.compress(LINE.encode())[:-9], "gzip data is truncated"),
-        ("[" * 100_000, "nested more than 100"),
+        ("[" * 5_000_000, "nested more than 100"),
         ("<html>", "not a known format"),
     ],
     ids=range(11),

@@ -5,9 +5,12 @@ the weights.
 """
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
+
+from vqa_mutagen.styles.statefile import read_state
 
 # 1: a 1x1 convolution. c: padding and a 3x3 convolution. r: ReLU. d and u: half and twice the size.
 _ENCODER = "1 cr cr d cr cr d cr cr cr cr d cr"  # up to relu4_1; the file goes on to relu5_4
@@ -28,7 +31,7 @@ def _load(path: Path, plan: str, role: str) -> nn.Module:
     network = nn.Sequential()
     with path.open("rb") as file:
         try:
-            weights = torch.load(file, map_location="cpu", weights_only=True)
+            weights = read_state(file)
             for code in plan.replace(" ", ""):
                 if code == "c":
                     network.append(nn.ReflectionPad2d(1))
@@ -39,7 +42,7 @@ def _load(path: Path, plan: str, role: str) -> nn.Module:
     return network
 
 
-def _layer(code: str, weight: torch.Tensor) -> nn.Module:
+def _layer(code: str, weight: Any) -> nn.Module:
     match code:
         case "r":
             return nn.ReLU(inplace=True)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -68,9 +69,11 @@ def _list_in_cell(cell: str) -> list[Any]:
         return msgspec.json.decode(cell, type=list)
     except msgspec.DecodeError:
         try:
-            if "{" not in cell and _ONLY_QUOTED.fullmatch(cell):
-                return [ast.literal_eval(item) for item in _QUOTED.findall(cell)]
-            return list(ast.literal_eval(re.sub(r"\}\s+\{", "}, {", cell)))
+            # Python would warn of a backslash that escapes nothing, and keep it.
+            with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+                if "{" not in cell and _ONLY_QUOTED.fullmatch(cell):
+                    return [ast.literal_eval(item) for item in _QUOTED.findall(cell)]
+                return list(ast.literal_eval(re.sub(r"\}\s+\{", "}, {", cell)))
         except (SyntaxError, ValueError, MemoryError):
             raise ValueError(f"cannot read {cell!r:.60} as a list; write it as JSON") from None
 

@@ -1,7 +1,19 @@
 """Blocks that several models share."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+
+
+class LSTM(nn.LSTM):
+    """Stays in float32 on a CPU. Under autocast torch's own fails on one without bfloat16."""
+
+    def forward(self, inputs: Any, state: Any = None) -> Any:
+        if not (inputs.is_cpu and torch.is_autocast_enabled("cpu")):
+            return super().forward(inputs, state)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(inputs.float(), state and tuple(part.float() for part in state))
 
 
 class QuestionEncoder(nn.Module):
@@ -22,8 +34,8 @@ class WordsInContext(nn.Module):
     def __init__(self, vocab_size: int, word_dim: int, width: int) -> None:
         super().__init__()
         self.words = nn.Embedding(vocab_size, word_dim)
-        self.forwards = nn.LSTM(word_dim, width // 2, batch_first=True)
-        self.backwards = nn.LSTM(word_dim, width - width // 2, batch_first=True)
+        self.forwards = LSTM(word_dim, width // 2, batch_first=True)
+        self.backwards = LSTM(word_dim, width - width // 2, batch_first=True)
         for lstm in (self.forwards, self.backwards):
             open_forget_gate(lstm)
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from vqamodels.backbones.base import Backbone, Features, Inputs, Rate, Size
-from vqamodels.backbones.layers import keeping_scale, last_state, open_forget_gate
+from vqamodels.backbones.layers import LSTM, keeping_scale, last_state, open_forget_gate
 from vqamodels.backbones.pairs import sum_over_pairs
 
 
@@ -30,7 +30,7 @@ class RelNet(Backbone):
         super().__init__()
         self.fused_dim, self.question_dim = head_width, question_width
         self.words = nn.Embedding(vocab_size, word_dim)
-        self.lstm = nn.LSTM(word_dim, question_width, batch_first=True)
+        self.lstm = LSTM(word_dim, question_width, batch_first=True)
         open_forget_gate(self.lstm)
         self.first_object = nn.Linear(feature_dim + 2, width, bias=False)
         self.second_object = nn.Linear(feature_dim + 2, width, bias=False)

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vqamodels.backbones.layers import WordsInContext, masked_softmax
+from vqamodels.backbones.layers import LSTM, WordsInContext, masked_softmax
 from vqamodels.programs.vocabulary import ANSWER, MAX_STEPS, ProgramVocabulary, Token
 
 _UNKNOWN = 1  # [UNK] in `word_tokenizer`, and a token that no text gives in BERT's
@@ -58,7 +58,7 @@ class Parser(nn.Module):
         tokens = vocabulary.tokens
         self.encoder = WordsInContext(vocab_size, word_dim, width)
         self.previous = nn.Embedding(len(tokens) + 1, width)  # row 0 stands before the first
-        self.decoder = nn.LSTM(width, width, batch_first=True)
+        self.decoder = LSTM(width, width, batch_first=True)
         self.output = nn.Sequential(
             nn.Linear(2 * width, width), nn.Tanh(), nn.Linear(width, len(tokens))
         )
