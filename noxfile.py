@@ -1,8 +1,8 @@
 """Each package is built from its sdist and tested with only its declared dependencies."""
 
 import os
+import re
 import shutil
-import sys
 from pathlib import Path
 
 import nox
@@ -22,7 +22,8 @@ nox.options.sessions = [
     "cuda_on_host",
 ]
 nox.options.allow_parallel = True
-# pip compiles nothing here, so without bytecode every process would compile torch again.
+nox.options.default_venv_backend = "uv"
+# Installing compiles nothing here, so without bytecode every process would compile torch again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 ROOT = Path(__file__).parent
@@ -34,7 +35,7 @@ EXTRAS = {
     "mutagen": "[lama,neural,parquet]",
     "vqadata": "[parquet]",
 }
-OLDEST_TORCH = "2.6"
+OLDEST_TORCH = "2.10"
 # Each takes minutes. The training studies take much longer, and run only when they are named.
 BENCHMARKS = [
     "every_feature",
@@ -62,11 +63,14 @@ BENCHMARKS = [
     "adapted_step",
     "office_caltech",
     "full_scale",
+    "paper_steps",
 ]
 
 
-def install(session: nox.Session, *requirements: str) -> None:
-    session.install("--no-compile", "--constraint", "constraints.txt", *requirements)
+def install(
+    session: nox.Session, *requirements: str, pins: Path = ROOT / "constraints.txt"
+) -> None:
+    session.install("--no-sources", "--constraints", str(pins), *requirements)
 
 
 def built(*packages: str) -> list[str]:
@@ -91,8 +95,16 @@ def test(session: nox.Session, *arguments: str) -> None:
 def wheel(session: nox.Session, package: str) -> None:
     """An sdist, and a wheel from it. Warnings and CUDA register spills fail the build."""
     shutil.rmtree(DIST / package, ignore_errors=True)
-    install(session, "build")
-    command = ["python", "-m", "build", "--outdir", DIST / package, f"packages/{package}"]
+    install(session, "build[uv]")
+    command = [
+        "python",
+        "-m",
+        "build",
+        "--installer=uv",
+        "--outdir",
+        DIST / package,
+        f"packages/{package}",
+    ]
     session.run(*command, env={"SKBUILD_CMAKE_DEFINE": "TILES_STRICT=ON"}, silent=True)
 
 
@@ -174,21 +186,17 @@ def docs(session: nox.Session) -> None:
 @nox.session(requires=built(*PACKAGES))
 def installs(session: nox.Session) -> None:
     """The READMEs' install commands, outside the checkout, from wheels and from a git URL."""
-    install(session, "pytest")
+    install(session, "pytest", "uv")
     session.env["ROBUST_VQA_WHEELS"] = str(DIST)
     test(session, "tests/installs")
 
 
-@nox.session(requires=built(*PACKAGES), venv_backend="micromamba|mamba|conda")
+@nox.session(requires=built(*PACKAGES))
 def oldest_torch(session: nox.Session) -> None:
-    """The same wheels with the oldest torch they allow: conda-forge's CPU build, of 300 MB."""
-    python = f"python={sys.version_info.major}.{sys.version_info.minor}"
-    session.conda_install(python, "pip", f"pytorch-cpu={OLDEST_TORCH}", channel="conda-forge")
-    pins = (ROOT / "constraints.txt").read_text().splitlines()
-    constraints = Path(session.create_tmp(), "constraints.txt")
-    constraints.write_text("\n".join(pin for pin in pins if not pin.startswith("torch==")))
-    requirements = "pytest", "onnx", f"torch=={OLDEST_TORCH}.*", *with_extras(*PACKAGES)
-    session.install("--no-compile", "--constraint", str(constraints), *requirements)
+    """The same wheels with the oldest torch they allow."""
+    text, pins = (ROOT / "constraints.txt").read_text(), Path(session.create_tmp(), "pins.txt")
+    pins.write_text(re.sub(r"(?m)^torch==.*", f"torch=={OLDEST_TORCH}.*", text))
+    install(session, "pytest", "onnx", *with_extras(*PACKAGES), pins=pins)
     test(session, *(f"tests/{package}" for package in PACKAGES if package != "vqadata"))
 
 

@@ -20,18 +20,19 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: ./nox -s ${{ matrix.session }}
         env:
           PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+          UV_TORCH_BACKEND: cpu
 
   oldest-torch:
-    runs-on: ubuntu-latest  # which has conda
+    runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: ./nox -s oldest_torch
 
   # Set the repository variable GPU_RUNNER to the label of a runner with a GPU and the CUDA toolkit.
@@ -43,7 +44,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: ./nox -s domaingap vqamodels adapt
       - run: python -m pip install -c constraints.txt torch numpy pytest pybind11 scikit-build-core cmake ninja
       - run: ./nox -s gpu

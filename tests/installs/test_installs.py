@@ -62,6 +62,12 @@ def shell(tmp_path_factory):
         folder = home / ("with-torch" if torch else "without-torch")
         venv.create(folder, symlinks=True, with_pip=True)
         run("pip install -q mutagen", folder)
+        if torch:  # linked from uv's cache, where pip would unpack gigabytes
+            pins = shlex.quote(variables["PIP_CONSTRAINT"])
+            run(
+                f"uv pip install -q --python {shlex.quote(str(folder))} --constraints {pins} torch",
+                folder,
+            )
         return folder
 
     yield lambda script, torch: run(script, environment(torch))

@@ -113,7 +113,7 @@ def test_real_programs_on_real_scenes(data):
     answers = [sample.answers[0] for sample in samples]
     assert perfect_answers(programs, asked) == answers
     again = map(EVERY.decode, EVERY.encode(samples).tolist())
-    assert list(map(shapes.execute, again, asked)) == answers
+    assert list(map(shapes.execute, again, asked, strict=True)) == answers
     written = [steps_of(text) for text in PROGRAMS]
     assert_the_executors_agree(written * 40, [scene for scene in scenes[:40] for _ in written])
 

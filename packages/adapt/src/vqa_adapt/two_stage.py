@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -12,8 +12,6 @@ from torch import Tensor, nn
 from vqa_adapt.alignment import MAX_REGIONS
 from vqa_adapt.dann import DANNLoss
 from vqa_adapt.regions import as_regions, as_rows
-
-Module = TypeVar("Module", bound=nn.Module)
 
 # It starts from nothing, so the small rate of a pretrained extractor would leave it behind.
 _DISCRIMINATOR_RATE = 3e-3
@@ -52,7 +50,7 @@ class TwoStageLoss(nn.Module):
         return error / variance.where(variance > 0, 1) + confusion
 
 
-def train_extractor(
+def train_extractor[Module: nn.Module](
     extractor: Module,
     source: Iterable[Any],
     target: Iterable[Any],
@@ -105,7 +103,7 @@ def train_extractor(
     return freeze(extractor)
 
 
-def freeze(module: Module) -> Module:
+def freeze[Module: nn.Module](module: Module) -> Module:
     """Stops its gradients and keeps it in evaluation mode, even when its parent calls `train()`."""
     module.eval().requires_grad_(False).zero_grad()
     for part in module.modules():
@@ -113,7 +111,7 @@ def freeze(module: Module) -> Module:
     return module
 
 
-def _stay_in_evaluation(module: Module, mode: bool = True) -> Module:
+def _stay_in_evaluation[Module: nn.Module](module: Module, mode: bool = True) -> Module:
     return module
 
 

@@ -24,8 +24,7 @@ _RESCALE = 2.0**600
 def as_bandwidths(bandwidth: Any) -> list[float]:
     """One or more positive, finite widths."""
     given = bandwidth.tolist() if hasattr(bandwidth, "tolist") else bandwidth
-    # torch 2.6 cannot compile a union of types.
-    values = given if isinstance(given, (list, tuple, range)) else [given]
+    values = given if isinstance(given, list | tuple | range) else [given]
     if not values or not all(isinstance(v, Real) and 0 < float(v) < math.inf for v in values):
         raise ValueError(f"bandwidth must be one or more positive numbers, got {bandwidth!r}")
     widths = [float(value) for value in values]

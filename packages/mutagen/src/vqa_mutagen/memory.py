@@ -1,7 +1,5 @@
 """Mutants of one sample, in memory."""
 
-from __future__ import annotations
-
 import io
 import json
 import operator

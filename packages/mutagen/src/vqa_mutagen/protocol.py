@@ -1,11 +1,9 @@
 """What a mutation is given, and what it gives back."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 if TYPE_CHECKING:
     import numpy as np
@@ -15,7 +13,7 @@ if TYPE_CHECKING:
     from vqa_mutagen.questions.question import Question
     from vqadata import Sample
 
-Pixels: TypeAlias = "NDArray[np.uint8]"
+type Pixels = NDArray[np.uint8]
 Effect = Literal["changes", "keeps", "category"]
 
 

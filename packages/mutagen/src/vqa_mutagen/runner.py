@@ -177,9 +177,7 @@ def write_summary(summary: msgspec.Struct, out: Path) -> None:
         temporary.write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
 
 
-def _in_parallel(
-    tasks: Iterable[Callable[[], bytes]], workers: int | None
-) -> Generator[bytes, None, None]:
+def _in_parallel(tasks: Iterable[Callable[[], bytes]], workers: int | None) -> Generator[bytes]:
     from concurrent.futures import BrokenExecutor
 
     from joblib import Parallel, delayed, effective_n_jobs

@@ -24,7 +24,7 @@ def image_suffix(content: bytes, name: str) -> str:
             return str(image.format).lower().replace("jpeg", "jpg").replace("mpo", "jpg")
     except Image.DecompressionBombError as error:
         raise ValueError(f"{name} is too large: {error}") from None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise ValueError(f"{name} is damaged or not an image") from None
 
 

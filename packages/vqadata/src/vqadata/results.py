@@ -62,7 +62,7 @@ def _read_pairs(path: Path) -> list[tuple[str, str]]:
     try:
         official = msgspec.json.decode(content, type=list[_Result])
         return [(str(result.question_id), result.answer) for result in official]
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         pass
     if not jsontext.is_json(content):
         return collect(path, csv_rows(content, path, _ID_NAMES + _ANSWER_NAMES), _pair)

@@ -5,15 +5,12 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from vqadata import embedded
 from vqadata.files import PathLike, write_together
 from vqadata.sample import Sample
-
-Name = TypeVar("Name", bound=PathLike)
 
 
 def image_rebaser(output: PathLike) -> Callable[[str], str]:
@@ -63,7 +60,7 @@ def save(samples: Iterable[Sample], path: PathLike) -> int:
     return save_all({path: samples})
 
 
-def save_all(files: Mapping[Name, Iterable[Sample]]) -> int:
+def save_all[Name: PathLike](files: Mapping[Name, Iterable[Sample]]) -> int:
     """`save` for files that belong together, such as splits: none changes until all are written."""
     counts = []
 

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
@@ -16,7 +16,6 @@ from vqadata.files import PathLike
 Count = Annotated[int, Meta(ge=1)]
 Weight = Annotated[float, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0)]
-T = TypeVar("T")
 
 
 class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -116,7 +115,7 @@ class Config(_Section, frozen=True):
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
 
 
-def parse_table(table: dict[str, Any], kind: type[T]) -> T:
+def parse_table[T](table: dict[str, Any], kind: type[T]) -> T:
     """Nested dictionaries as a struct. Unknown keys and wrong types raise ValueError."""
     try:
         return msgspec.convert(table, kind)
@@ -124,7 +123,7 @@ def parse_table(table: dict[str, Any], kind: type[T]) -> T:
         raise ValueError(str(error).replace("`$.", "`")) from None
 
 
-def read_toml(path: PathLike, parse: Callable[[dict[str, Any]], T]) -> T:
+def read_toml[T](path: PathLike, parse: Callable[[dict[str, Any]], T]) -> T:
     """What `parse` makes of a TOML file. Any ValueError names the file."""
     try:
         return parse(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))

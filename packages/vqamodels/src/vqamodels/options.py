@@ -44,7 +44,7 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
         raise ValueError(f"--set takes KEY=VALUE, such as training.steps=100, not {setting!r}")
     try:
         return key.strip(), tomllib.loads(f"value = {text}")["value"] if text else None
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except tomllib.TOMLDecodeError, RecursionError:
         return key.strip(), text  # a string without its quotes
 
 

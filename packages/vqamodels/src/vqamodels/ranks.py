@@ -5,9 +5,6 @@ import gc
 import os
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 def rank() -> int:
@@ -18,7 +15,7 @@ def process_count() -> int:
     return int(os.environ.get("WORLD_SIZE", "1"))
 
 
-def own_share(work: Iterable[T]) -> Iterator[T]:
+def own_share[T](work: Iterable[T]) -> Iterator[T]:
     """Every n-th item, where n is the number of processes."""
     return islice(work, rank(), None, process_count())
 
@@ -48,7 +45,7 @@ def _leave() -> None:
         torch.distributed.destroy_process_group()
 
 
-def on_first(work: Callable[[], T]) -> T:
+def on_first[T](work: Callable[[], T]) -> T:
     """The first process does the work. The others wait, and get a copy of its result."""
     if process_count() == 1:
         return work()

@@ -4,15 +4,13 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import safetensors
 
 from vqadata import atomic_write
 from vqadata.files import PathLike
-
-Header = TypeVar("Header", bound=msgspec.Struct)
 
 
 def write_tensors(
@@ -37,7 +35,7 @@ def write_tensors(
 
 
 @contextmanager
-def open_tensors(
+def open_tensors[Header: msgspec.Struct](
     path: PathLike, framework: str, kind: str, header: type[Header], newest_format: int
 ) -> Iterator[tuple[Header, Any]]:
     """The header and the open file, whose sizes and offsets safetensors has checked."""

@@ -21,7 +21,7 @@ class Vocabulary(msgspec.Struct, frozen=True):
     @classmethod
     def build(
         cls, samples: Sequence[Sample], min_count: int, given: Sequence[str] = ()
-    ) -> "Vocabulary":
+    ) -> Vocabulary:
         """The originals' answers seen `min_count` times (or those `given`), and all mutants'."""
         originals = [sample for sample in samples if sample.parent_id is None]
         mutants = [sample for sample in samples if sample.parent_id is not None]

@@ -31,13 +31,13 @@ class Domain(_Section, frozen=True):
     val: str | None = None
     mutants: list[str] = field(default_factory=list)
 
-    def placed(self, folder: Path) -> "Domain":
+    def placed(self, folder: Path) -> Domain:
         return self._with_paths(partial(place_path, folder))
 
-    def seeded(self, seed: int) -> "Domain":
+    def seeded(self, seed: int) -> Domain:
         return self._with_paths(lambda name: name.replace("{seed}", str(seed)))
 
-    def _with_paths(self, change: Callable[[str], str]) -> "Domain":
+    def _with_paths(self, change: Callable[[str], str]) -> Domain:
         return Domain(
             test=change(self.test),
             features=list(map(change, self.features)),

@@ -27,7 +27,7 @@ class Cell(NamedTuple):
     model: str
     run: Run
     test: str
-    bounds: "tuple[Cell | None, Cell] | None" = None
+    bounds: tuple[Cell | None, Cell] | None = None
 
 
 class Table(NamedTuple):

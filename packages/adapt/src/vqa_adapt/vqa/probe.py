@@ -46,7 +46,7 @@ class View(NamedTuple):
     source: Vectors
     target: Vectors
 
-    def standardized(self) -> "View":
+    def standardized(self) -> View:
         """With channels of one scale, so that gaps compare between sides and checkpoints."""
         # Features that have blown up are still drawn and reported.
         source, target = (np.nan_to_num(part).clip(-_LARGEST, _LARGEST) for part in self)

@@ -83,7 +83,7 @@ def _errors_naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: not UTF-8 text; save it as UTF-8 ({error})") from error
     except RecursionError:
         raise ValueError(f"{path}: {TOO_DEEP}") from None
-    except (TokenError, SyntaxError):  # from numpy, which parses the header as Python
+    except TokenError, SyntaxError:  # from numpy, which parses the header as Python
         raise ValueError(f"{path}: the array's header is damaged") from None
     except (ValueError, EOFError, zlib.error, gzip.BadGzipFile, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from error

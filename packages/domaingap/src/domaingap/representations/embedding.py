@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,10 +18,9 @@ from domaingap.inputs.images import Picture
 from domaingap.representations.cache import Cache, Vector
 from domaingap.representations.ranks import Ranks
 
-T = TypeVar("T")
 # What an encoder yields for a batch: by position in its input, a vector or why there is none.
 Batch = dict[int, Vector | str]
-Encoder = Callable[[Sequence[T]], Generator[Batch, None, None]]
+type Encoder[T] = Callable[[Sequence[T]], Generator[Batch]]
 
 _SAVE_EVERY_SECONDS = 3
 _MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin")
@@ -41,7 +39,7 @@ class Model:
     revision: str
 
     @classmethod
-    def find(cls, name: str) -> "Model":
+    def find(cls, name: str) -> Model:
         """Identify a model without importing torch, which a fully cached run never needs."""
         folder = Path(name).expanduser()
         if folder.is_dir():
@@ -118,7 +116,7 @@ class Embedder:
 
         return self._embed("images", model, load, {each.digest: each for each in pictures})
 
-    def _embed(
+    def _embed[T](
         self, kind: str, model: Model, load: Callable[[], Encoder[T]], items: Mapping[bytes, T]
     ) -> dict[bytes, Vector | str]:
         cache = Cache(self.cache, f"{kind}-{model.revision}")

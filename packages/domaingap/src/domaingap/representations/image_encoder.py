@@ -36,7 +36,7 @@ class ImageEncoder:
         fuses = has_onednn(self.device) and FusedResNet.supports(network)
         self.network: Any = FusedResNet(network) if fuses else network
 
-    def __call__(self, pictures: Sequence[Picture]) -> Generator[Batch, None, None]:
+    def __call__(self, pictures: Sequence[Picture]) -> Generator[Batch]:
         def embed(rows: range) -> Batch:
             results: Batch = {}
             pixels = {}

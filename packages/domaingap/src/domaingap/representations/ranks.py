@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Ranks:
         """Hashes decide, so ranks agree without talking, and need no common file system."""
         return int.from_bytes(key[:8]) % self.size == self.rank
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every rank's value."""
         values = [value] * self.size
         if self.size > 1:

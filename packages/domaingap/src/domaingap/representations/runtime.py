@@ -6,14 +6,13 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import transformers
 
 from domaingap.representations.embedding import Batch, Model
 
-T = TypeVar("T")
 _MAX_WORKERS = 32
 
 
@@ -81,7 +80,7 @@ def load_network(model: Model, tower: str, reads: str) -> Any:
     return (network.get_encoder() if is_seq2seq else network).eval()
 
 
-def run_batches(work: Callable[[T], Batch], batches: Iterable[T]) -> Generator[Batch, None, None]:
+def run_batches[T](work: Callable[[T], Batch], batches: Iterable[T]) -> Generator[Batch]:
     """`work` on each batch, in order, with a batch on each of torch's threads.
 
     Whole batches on single threads beat one batch on all of them: no thread waits at the end

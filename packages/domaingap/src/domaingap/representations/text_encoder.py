@@ -40,7 +40,7 @@ class TextEncoder:
         packs = has_onednn(self.device) and PackedBert.supports(network)
         self.network: Any = PackedBert(network) if packs else network
 
-    def __call__(self, texts: Sequence[str]) -> Generator[Batch, None, None]:
+    def __call__(self, texts: Sequence[str]) -> Generator[Batch]:
         clipped = [text[:_MAX_CHARACTERS] for text in texts]
         ids = self.tokenizer(clipped, truncation=True, max_length=self.max_tokens)["input_ids"]
 

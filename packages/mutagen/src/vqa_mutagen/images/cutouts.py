@@ -30,7 +30,7 @@ class Cutout(NamedTuple):
     pixels: Pixels
     setting: NDArray[np.float64]
 
-    def scaled(self, factor: float) -> "Cutout":
+    def scaled(self, factor: float) -> Cutout:
         """Resized, with its foot where it was."""
         box = self.region.box
         size = (max(1, round(box.width * factor)), max(1, round(box.height * factor)))

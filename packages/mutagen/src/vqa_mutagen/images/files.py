@@ -32,7 +32,7 @@ def read_image(path: str | Path | BytesIO) -> Pixels:
         raise Skip("the image file may not be read") from None
     except Image.DecompressionBombError:
         raise Skip("the image is too large") from None
-    except (OSError, SyntaxError, ValueError):
+    except OSError, SyntaxError, ValueError:
         raise Skip("the image file is corrupt") from None
 
 

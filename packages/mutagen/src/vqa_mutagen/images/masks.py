@@ -25,12 +25,12 @@ class Box(NamedTuple):
     bottom: int
 
     @classmethod
-    def around(cls, x: float, y: float, width: float, height: float) -> "Box":
+    def around(cls, x: float, y: float, width: float, height: float) -> Box:
         """The pixels that a COCO `bbox` touches."""
         return cls(math.floor(x), math.floor(y), math.ceil(x + width), math.ceil(y + height))
 
     @classmethod
-    def frame(cls, pixels: Pixels) -> "Box":
+    def frame(cls, pixels: Pixels) -> Box:
         """A whole image."""
         return cls(0, 0, pixels.shape[1], pixels.shape[0])
 
@@ -56,20 +56,20 @@ class Box(NamedTuple):
         """The index of this box in an image."""
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
-    def grown(self, margin: int) -> "Box":
+    def grown(self, margin: int) -> Box:
         return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
 
-    def relative_to(self, outer: "Box") -> "Box":
+    def relative_to(self, outer: Box) -> Box:
         """This box in the coordinates of a crop."""
         x, y = outer.left, outer.top
         return Box(self.left - x, self.top - y, self.right - x, self.bottom - y)
 
-    def meets(self, other: "Box") -> bool:
+    def meets(self, other: Box) -> bool:
         """Whether they share a pixel."""
         across = self.left < other.right and other.left < self.right
         return across and self.top < other.bottom and other.top < self.bottom
 
-    def __and__(self, other: "Box") -> "Box":
+    def __and__(self, other: Box) -> Box:
         left, top = max(self.left, other.left), max(self.top, other.top)
         return Box(left, top, min(self.right, other.right), min(self.bottom, other.bottom))
 
@@ -81,7 +81,7 @@ class Region(NamedTuple):
     mask: Mask
 
     @classmethod
-    def filling(cls, box: Box) -> "Region":
+    def filling(cls, box: Box) -> Region:
         """Every pixel of a box."""
         return cls(box, np.ones((box.height, box.width), np.bool_))
 
@@ -99,11 +99,11 @@ class Region(NamedTuple):
             return 0
         return int(np.count_nonzero(self.mask[(self.box & box).relative_to(self.box).slices]))
 
-    def overlap(self, other: "Region") -> int:
+    def overlap(self, other: Region) -> int:
         """The number of pixels in both."""
         return Region(self.box, self.mask & other.within(self.box)).area
 
-    def grown(self, margin: int) -> "Region":
+    def grown(self, margin: int) -> Region:
         """With every pixel within `margin` of it, even past the image's border."""
         box = self.box.grown(margin)
         square = np.ones((2 * margin + 1, 2 * margin + 1), np.uint8)
@@ -128,7 +128,7 @@ def rasterise(instance: Instance, frame: Box) -> Region | None:
             box, mask = frame, _run_lengths(instance.segmentation, frame)
         else:
             box, mask = _polygons(instance.segmentation, frame)
-    except (ValueError, TypeError, KeyError, OverflowError):
+    except ValueError, TypeError, KeyError, OverflowError:
         return None
     tight = Box.around(*cv2.boundingRect(mask.view(np.uint8)))
     if not tight.area:
@@ -202,7 +202,7 @@ class Layout:
         self._masks: dict[int, Region | None] = {}
 
     @staticmethod
-    def of(case: Case) -> "Layout":
+    def of(case: Case) -> Layout:
         """The layout that all the questions about an image share."""
         if Layout not in case.scene.memo:
             known = case.annotations()

@@ -99,7 +99,7 @@ def load_decoder(path: Path, encoder_name: PathLike | None) -> tuple[nn.Module, 
         with safe_open(path, "pt") as file:
             header = msgspec.json.decode((file.metadata() or {})[_KEY], type=_Header)
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, KeyError, msgspec.DecodeError):
+    except SafetensorError, KeyError, msgspec.DecodeError:
         raise ValueError(f"{path} was not made by train-decoder, or it is damaged") from None
     if header.version > _VERSION:
         raise ValueError(f"{path} was made by a later release; upgrade vqa-mutagen")

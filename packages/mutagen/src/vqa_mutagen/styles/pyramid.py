@@ -74,7 +74,7 @@ class _Brush:
         mixed = picture + openness * self._strokes(levels[-2], *picture.shape)
         *bands, _ = _bands(_levels(mixed, self._depth))
         centred = [*bands, levels[-1] - levels[-1].mean()]
-        return _collapse(list(map(_rescaled, centred, self._deviations))) + self._mean
+        return _collapse(list(map(_rescaled, centred, self._deviations, strict=True))) + self._mean
 
     def _strokes(self, small: Floats, height: int, width: int) -> Floats:
         """A quilt of the style's detail, in patches that overlap by half."""

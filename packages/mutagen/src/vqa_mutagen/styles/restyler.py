@@ -1,7 +1,5 @@
 """Restyles images, one at a time or a whole dataset's."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Trains an AdaIN decoder for an encoder on the hub."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING

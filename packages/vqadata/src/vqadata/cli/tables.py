@@ -27,7 +27,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     sides = ["<" if isinstance(value, str) else ">" for value in (rows or [header])[0]]
     print()
     for row in cells:
-        print("  ".join(map("{:{}{}}".format, row, sides, widths)).rstrip())
+        print("  ".join(map("{:{}{}}".format, row, sides, widths, strict=True)).rstrip())
 
 
 def _print_metric(name: str) -> None:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -12,7 +12,6 @@ from vqadata.files import as_text
 from vqadata.limits import TOO_DEEP
 from vqadata.sample import list_ids, repeated
 
-T = TypeVar("T")
 Outline = dict[str, msgspec.Raw] | list[msgspec.Raw]
 
 _FAILURES = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -40,7 +39,7 @@ def _explain(error: Exception, content: bytes, path: Path) -> ValueError:
     return ValueError(f"{path}, line {line}{near}: {error}{found}")
 
 
-def decode(content: bytes, schema: type[T], path: Path) -> T:
+def decode[T](content: bytes, schema: type[T], path: Path) -> T:
     """One JSON document of a known shape."""
     try:
         return msgspec.json.decode(content, type=schema)
@@ -66,7 +65,7 @@ def lines(content: bytes) -> Iterator[tuple[str, bytes]]:
             yield f"line {number}", line
 
 
-def numbered(records: list[T]) -> Iterator[tuple[str, T]]:
+def numbered[T](records: list[T]) -> Iterator[tuple[str, T]]:
     """Each record, after its place in the file."""
     return ((f"record {number}", record) for number, record in enumerate(records, 1))
 

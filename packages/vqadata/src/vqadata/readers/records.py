@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from sys import intern
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from vqadata.limits import MAX_NESTING, TOO_DEEP, refuse_deep
 from vqadata.sample import Sample
 
-T = TypeVar("T")
 Record = dict[str, Any]
 
 FIELDS = frozenset(Sample.__struct_fields__)
@@ -71,7 +70,7 @@ def to_sample(record: Record) -> Sample:
     return msgspec.convert(fields, Sample)
 
 
-def collect(
+def collect[T](
     path: Path,
     records: Iterable[tuple[str, Record | bytes | msgspec.Raw]],
     convert: Callable[[Record], T],

@@ -47,7 +47,7 @@ def read_clean(source: Source) -> list[Sample] | None:
                         image = image_path(sample.image) if sample.image else None
                         force_setattr(sample, "image", image)
                     samples.append(sample)
-    except (ValueError, msgspec.DecodeError, RecursionError, EOFError, OSError, zlib.error):
+    except ValueError, msgspec.DecodeError, RecursionError, EOFError, OSError, zlib.error:
         return None
     source.files.append(path)
     return samples

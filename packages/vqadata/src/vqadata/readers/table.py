@@ -74,7 +74,7 @@ def _list_in_cell(cell: str) -> list[Any]:
                 if "{" not in cell and _ONLY_QUOTED.fullmatch(cell):
                     return [ast.literal_eval(item) for item in _QUOTED.findall(cell)]
                 return list(ast.literal_eval(re.sub(r"\}\s+\{", "}, {", cell)))
-        except (SyntaxError, ValueError, MemoryError):
+        except SyntaxError, ValueError, MemoryError:
             raise ValueError(f"cannot read {cell!r:.60} as a list; write it as JSON") from None
 
 

@@ -86,7 +86,7 @@ def holds_questions(source: Source, first: Set[str], content: bytes) -> bool:
         return False
     try:  # a table's later rows may have columns, such as answers, that its first lacks
         msgspec.json.decode(content, type=list[_OnlyQuestion] | _OnlyQuestions)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         return False
     return True
 

@@ -47,7 +47,9 @@ def _headline(samples: Sequence[Sample]) -> list[bool]:
 
 def _breakdown(labels: Sequence[str], scores: NDArray[np.float64]) -> dict[str, float]:
     names, group = number_labels(labels)
-    means = map(percent, np.bincount(group, scores).tolist(), np.bincount(group).tolist())
+    means = map(
+        percent, np.bincount(group, scores).tolist(), np.bincount(group).tolist(), strict=True
+    )
     return dict(sorted(zip(names, means, strict=True)))
 
 
@@ -99,7 +101,9 @@ def score(
     chosen = _headline(scored) if mutated else [True] * len(scored)
     statuses = None
     if metric == "generative":
-        extracted = list(map(extract_answer, [sample.question for sample in scored], answers))
+        extracted = list(
+            map(extract_answer, [sample.question for sample in scored], answers, strict=True)
+        )
         answers = [each.answer for each in extracted]
         statuses = Counter(each.status for each in compress(extracted, chosen))
     scores, lost = accuracies(scored, answers, METRICS[metric])

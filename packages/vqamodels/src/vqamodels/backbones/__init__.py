@@ -39,7 +39,7 @@ def create_model(
     stem: Stem | None = None,
     adapter: bool = False,
     **options: Any,
-) -> "Backbone":
+) -> Backbone:
     """A backbone, at its paper's size unless `options` say otherwise.
 
     `name` is one of `list_models()`, or your own `Backbone` subclass as `module:Class` or
@@ -88,7 +88,7 @@ def model_options(name: str, pretrained: str | None, given: Mapping[str, Any]) -
     return options
 
 
-def model_class(name: str) -> "type[Backbone]":
+def model_class(name: str) -> type[Backbone]:
     from vqamodels.backbones.base import Backbone
 
     if name not in _MODELS and not names_code(name):

@@ -29,7 +29,7 @@ class Inputs(NamedTuple):
     programs: Tensor | None = None  # (B, L) from `Backbone.encode_programs`; only in training
     images: Tensor | None = None  # (B,) each question's row of regions, where images are shared
 
-    def by_question(self) -> "Inputs":
+    def by_question(self) -> Inputs:
         """With one row of regions for each question."""
         if self.images is None:
             return self
@@ -70,7 +70,7 @@ class Features(NamedTuple):
     attention: Tensor | None = None  # (B, steps, R)
     boxes: Tensor | None = None  # (B, R, 4): what the attention is over, if not the inputs' boxes
     losses: Mapping[str, Tensor] = {}  # the model's own, which training adds to the objective
-    target: "Features | None" = None  # the unlabelled samples', when training has a `Target`
+    target: Features | None = None  # the unlabelled samples', when training has a `Target`
 
 
 class Backbone(nn.Module, ABC):

@@ -40,7 +40,7 @@ class ExtractorInfo(msgspec.Struct, frozen=True):
     regions: int | None = None
     stage: int | None = None
 
-    def require_same(self, other: "ExtractorInfo", here: object, there: object) -> None:
+    def require_same(self, other: ExtractorInfo, here: object, there: object) -> None:
         if self.identity != other.identity:
             raise ValueError(
                 f"features of different extractors cannot be mixed: {here} has {self._label()}, "
@@ -144,7 +144,7 @@ class FeatureStore:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def beside(self, folders: Sequence[PathLike]) -> "FeatureStore":
+    def beside(self, folders: Sequence[PathLike]) -> FeatureStore:
         """Another domain's store, which has ids of its own; with no folders, this one."""
         if not folders:
             return self

@@ -3,14 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Rows = NDArray[np.int64]
-S = TypeVar("S")
-T = TypeVar("T")
 
 
 class PairSampler:
@@ -75,7 +72,7 @@ class PairSampler:
         return couples[np.argsort(random.permutation(groups[-1] + 1)[groups], kind="stable")]
 
 
-def prefetch(read: Callable[[S], T], batches: Iterable[S], workers: int) -> Iterator[T]:
+def prefetch[S, T](read: Callable[[S], T], batches: Iterable[S], workers: int) -> Iterator[T]:
     """`map(read, batches)`, with `workers` threads reading ahead."""
     if not workers:
         yield from map(read, batches)
