@@ -1,7 +1,8 @@
 """Builds, tests, sanitizes and times the CUDA kernels on this machine's GPU, with no network.
 
 It needs nvcc, CMake, ninja and compute-sanitizer on PATH, and torch, numpy, pytest, pybind11 and
-scikit-build-core in this Python. Logs go to out/gpu, or to the folder given as the argument.
+scikit-build-core in this Python. That may be as old as 3.12, since a GPU machine's image is often
+fixed. Logs go to out/gpu, or to the folder given as the argument.
 """
 
 import os
@@ -59,6 +60,7 @@ def build(package):
         *PYTHON,
         "pip",
         "install",
+        "--ignore-requires-python",
         *options,
         "--target",
         BUILD / package,

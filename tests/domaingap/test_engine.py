@@ -39,7 +39,7 @@ def test_thread_limits(monkeypatch, tmp_path):
     monkeypatch.setenv("OMP_NUM_THREADS", "3,2")
     assert _threads.thread_count() == 3
     monkeypatch.delenv("OMP_NUM_THREADS")
-    monkeypatch.setattr(os, "process_cpu_count", lambda: 6)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(6)))
     monkeypatch.setattr(_threads, "_CPU_QUOTA", tmp_path / "cpu.max")
     for quota, wanted in (("max 100000", 6), ("150000 100000", 2)):
         (tmp_path / "cpu.max").write_text(quota)
