@@ -17,7 +17,7 @@ def standardize(source: Tensor, target: Tensor) -> Tensor:
 
     Gradients pass through the statistics, so that rescaling the features gains nothing.
     """
-    rows: Tensor = _Standardize.apply(source, target)  # type: ignore[no-untyped-call]
+    rows: Tensor = _Standardize.apply(source, target)
     return rows
 
 

@@ -1,6 +1,5 @@
 """Squared MMD as a differentiable, batched torch loss, on the native CPU and CUDA kernels."""
 
-from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -50,7 +49,7 @@ def mmd2(
     loss: Tensor = (
         torch.ops.domaingap.mmd2.default(x, y, _as_tensor(widths, x), biased, with_gradient)[0]
         if _traced(*tensors)
-        else _eager(x, y, widths, biased, with_gradient)
+        else _Eager.apply(x, y, widths, biased, with_gradient)
     )
     return loss
 
@@ -233,9 +232,6 @@ class _Eager(torch.autograd.Function):
         return outputs[0]
 
     backward = staticmethod(_backward)
-
-
-_eager: Callable[..., Tensor] = _Eager.apply
 
 
 # Registered by hand: `custom_op` costs more a call, and imports the compiler on the first.

@@ -1,7 +1,6 @@
 """MUTANT's noise-contrastive loss over the full answer set (Gokhale et al. 2020, Eq. 2)."""
 
 import math
-from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -49,7 +48,7 @@ def nce_loss(
     to_features = to_answers or (early and features.requires_grad)
     inputs = features, answers, target, temperature, reduction, to_features, to_answers
     traced = _traced(features, answers, target)
-    loss: Tensor = torch.ops.vqamodels.nce.default(*inputs)[0] if traced else _eager(*inputs)
+    loss: Tensor = torch.ops.vqamodels.nce.default(*inputs)[0] if traced else _Eager.apply(*inputs)
     return loss
 
 
@@ -324,9 +323,6 @@ class _Eager(torch.autograd.Function):
         return outputs[0]
 
     backward = staticmethod(_backward)
-
-
-_eager: Callable[..., Tensor] = _Eager.apply
 
 
 # Registered by hand: `custom_op` costs more a call, and imports the compiler on the first.

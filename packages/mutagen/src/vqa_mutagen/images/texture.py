@@ -123,8 +123,8 @@ def _match(
     windows = sliding_window_view(guide, (_TILE, _TILE, 4))[:, :, 0]
     patches = windows[corners[:, 0], corners[:, 1]]
     flat = patches.reshape(len(corners), -1)
-    half_squares = np.square(patches).reshape(-1, 4) @ np.full(4, 0.5, np.float32)
-    half_squares = half_squares.reshape(len(corners), -1)
+    by_pixel = np.square(patches).reshape(-1, 4) @ np.full(4, 0.5, np.float32)
+    half_squares = by_pixel.reshape(len(corners), -1)
     trust = np.where(usable, np.float32(_KNOWN), np.float32(_GUESSED))[..., None]
     sources, tiles = corners.tolist(), _tiles(empty)
     down, across = np.array(tiles, np.float32).T[..., None] - corners.T[:, None].astype(np.float32)

@@ -19,7 +19,7 @@ def linear_relu(rows: Tensor, layer: nn.Module) -> Tensor:
     """relu(layer(rows)), for rows (n, d) and an `nn.Linear` with a bias."""
     if not (_HAS_ONEDNN and rows.is_cpu and rows.dtype == torch.float32):
         return torch.relu_(layer(rows))
-    output: Tensor = _LinearRelu.apply(rows, layer.weight, layer.bias)  # type: ignore[no-untyped-call]
+    output: Tensor = _LinearRelu.apply(rows, layer.weight, layer.bias)
     return output
 
 

@@ -18,7 +18,7 @@ class PixelStem(nn.Sequential):
             convolution = nn.Conv2d(*sizes, 3, stride, padding=1, bias=False)
             layers += [convolution, nn.BatchNorm2d(sizes[1]), nn.ReLU(inplace=True)]
         super().__init__(*layers)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def perceive(self, inputs: Inputs) -> Inputs:
         grid: Tensor = self(inputs.regions.unflatten(2, (-1, 3)).permute(0, 3, 1, 2))

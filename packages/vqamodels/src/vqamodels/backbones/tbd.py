@@ -187,7 +187,7 @@ class Tbd(Backbone):
         cells = _POOLED_SIDE**2 if pooling == "grid" else 1
         self.hidden = nn.Linear(cells * projection, hidden)
         self.classifier = nn.Linear(hidden, num_answers)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @classmethod
     def data_options(cls, samples: Sequence[Sample], answers: Sequence[str]) -> dict[str, Any]:

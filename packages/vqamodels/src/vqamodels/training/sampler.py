@@ -61,8 +61,9 @@ class PairSampler:
             )
         if self._together > 1:
             singles = singles[np.argsort(self._images[singles], kind="stable")]
-        singles = np.concatenate([singles, singles[: len(singles) % 2]]).reshape(-1, 2)
-        couples = np.concatenate([self._pairs, singles])[random.permutation(self._epoch_length)]
+        twos = np.concatenate([singles, singles[: len(singles) % 2]]).reshape(-1, 2)
+        couples: NDArray[np.int64] = np.concatenate([self._pairs, twos])
+        couples = couples[random.permutation(self._epoch_length)]
         if self._together <= 2:
             return couples
         couples = couples[np.argsort(self._images[couples[:, 0]], kind="stable")]
