@@ -127,7 +127,7 @@ class Probe:
 
 
 def _draw(samples: Sequence[Sample], name: str) -> list[Sample]:
-    order = np.random.default_rng(0).permutation(len(samples))
+    order = np.random.default_rng(0).permutation(len(samples)).tolist()
     by_image = {(samples[row].image_id, samples[row].image): samples[row] for row in order}
     if len(by_image) < 4:
         raise ValueError(f"the {name} has {len(by_image)} images; a gap needs at least four")

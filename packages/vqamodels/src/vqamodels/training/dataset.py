@@ -61,7 +61,7 @@ class TrainingSet:
         # Sparse targets. Unused places point at one class past the end, which is cut off.
         targets = vocabulary.targets(samples)
         counts = np.array([len(target) for target in targets])
-        used = np.arange(max(1, counts.max())) < counts[:, None]
+        used = np.arange(max(1, int(counts.max()))) < counts[:, None]
         self._classes = np.full(used.shape, len(vocabulary), np.int32)
         self._scores = np.zeros(used.shape, np.float32)
         self._classes[used] = [answer for target in targets for answer in target]
