@@ -120,7 +120,8 @@ def find_place(layout: Layout, pixels: Pixels, cutout: Cutout, random: Random) -
     contrast = _MIN_CONTRAST * (1.6 if small else 1)
 
     def stands_out(box: Box) -> bool:
-        return bool(np.abs(own - cv2.mean(pixels[box.slices], mask)).max() >= contrast)
+        difference = own - cv2.mean(pixels[box.slices], mask)
+        return float(np.abs(difference).max()) >= contrast
 
     return next(filter(stands_out, sorted(boxes, key=misfit)), None)
 

@@ -144,7 +144,7 @@ def _match(
 @cache
 def _window(cell: int) -> Image:
     ramp = (np.arange(_TILE * cell, dtype=np.float32) + 0.5) / ((_TILE - _STEP) * cell)
-    edge = np.minimum(np.minimum(ramp, ramp[::-1]), 1)
+    edge = np.minimum(ramp, ramp[::-1]).clip(max=1)
     return np.outer(edge, edge).astype(np.float32)
 
 

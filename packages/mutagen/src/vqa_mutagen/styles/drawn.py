@@ -50,7 +50,9 @@ def _mosaic(random: Generator) -> Floats:
     _, tiles = cv2.distanceTransformWithLabels(seeds, cv2.DIST_L2, 5)
     grout = (tiles != np.roll(tiles, 1, 0)) | (tiles != np.roll(tiles, 1, 1))
     shades = 165 + 22 * random.standard_normal(int(tiles.max()) + 1, np.float32)
-    return np.asarray(shades[tiles] + 20 * _clouds(random, 8) - 80 * grout, np.float32)
+    return np.asarray(
+        shades[tiles.astype(np.intp)] + 20 * _clouds(random, 8) - 80 * grout, np.float32
+    )
 
 
 def _hatching(random: Generator) -> Floats:

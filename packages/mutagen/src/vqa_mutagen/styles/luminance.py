@@ -51,7 +51,9 @@ def keep_names(pixels: Pixels, change: Floats) -> Floats:
     cells = np.asarray((red.astype(np.int32) * side + green) * side + blue, np.intp)
     down, up = (room.take(cells) for room in _room())
     mean = cv2.GaussianBlur(change, (0, 0), 5 if is_large(pixels) else 2)
-    excess = mean - np.minimum(np.maximum(mean, down), up)
+    raised = np.maximum(mean, down)
+    possible = np.minimum(raised, up)
+    excess = mean - possible
     return np.asarray(change - cv2.blur(excess, (3, 3)), np.float32)
 
 
