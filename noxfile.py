@@ -25,6 +25,9 @@ nox.options.allow_parallel = True
 nox.options.default_venv_backend = "uv"
 # Installing compiles nothing here, so without bytecode every process would compile torch again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# The hub's HTTP client overflows on a timeout of more than 2**31 milliseconds.
+if timeout := os.environ.get("HF_HUB_ETAG_TIMEOUT"):
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(timeout), 2**31 // 1000))
 
 ROOT = Path(__file__).parent
 DIST = ROOT / ".nox" / "dist"
