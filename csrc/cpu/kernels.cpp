@@ -5,7 +5,7 @@
 
 namespace tiles::cpu {
 
-extern const Kernels portable, avx2, avx512;
+extern const Kernels portable, avx2, avx512bw, avx512;
 
 namespace {
 std::atomic<const Kernels*> chosen_kernels{nullptr};
@@ -15,9 +15,10 @@ const Kernels* const* supported_kernels() {
   static const std::vector<const Kernels*> supported = [] {
     std::vector<const Kernels*> found;
 #ifdef TILES_X86
-    if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-      found.push_back(&avx512);
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl")) {
+      if (__builtin_cpu_supports("avx512vnni")) found.push_back(&avx512);
+      found.push_back(&avx512bw);
     }
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) found.push_back(&avx2);
 #endif

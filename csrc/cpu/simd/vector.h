@@ -11,7 +11,7 @@
 namespace tiles::cpu {
 namespace {
 
-#if defined(__AVX512VNNI__)
+#if defined(__AVX512F__)
 constexpr int kBytes = 64, kRegisters = 32;
 #elif defined(__AVX2__)
 constexpr int kBytes = 32, kRegisters = 16;
@@ -70,7 +70,7 @@ TILES_INLINE T total(Vector<T, Lanes> vector) {
 
 // Half a vector of floats, as doubles.
 TILES_INLINE Doubles widen(const float* from) {
-#if defined(__AVX512VNNI__)
+#if defined(__AVX512F__)
   return _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(from));
 #elif defined(__AVX2__)
   return _mm256_cvtps_pd(_mm_loadu_ps(from));
@@ -85,6 +85,8 @@ TILES_INLINE Words add_pair_products(Words sum, Words a, Words b) {
   // As an intrinsic, GCC 12 copies the accumulator in and out around every instruction.
   asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
+#elif defined(__AVX512F__)
+  return sum + Words(_mm512_madd_epi16(__m512i(a), __m512i(b)));
 #elif defined(__AVX2__)
   return sum + Words(_mm256_madd_epi16(__m256i(a), __m256i(b)));
 #else
