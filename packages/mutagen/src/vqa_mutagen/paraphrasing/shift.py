@@ -62,7 +62,7 @@ def reword(
     offers = _rewriter(model, seed)(distinct) if distinct else []
     if len(offers) != len(distinct):
         raise ValueError(f"the rewriter answered {len(offers)} of {len(distinct)} questions")
-    found = dict(zip(distinct, map(_first_accepted, distinct, offers, strict=True), strict=True))
+    found = {q: _first_accepted(q, offered) for q, offered in zip(distinct, offers, strict=True)}
     return [found.get(question) or Rewording(question, TOO_LONG) for question in questions]
 
 
