@@ -1,5 +1,7 @@
 """Mutants of one sample, in memory."""
 
+from __future__ import annotations  # else `inspect.signature` needs the names imported for types
+
 import io
 import json
 import operator

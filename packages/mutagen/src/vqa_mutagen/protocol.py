@@ -1,5 +1,7 @@
 """What a mutation is given, and what it gives back."""
 
+from __future__ import annotations  # else `inspect.signature` needs the names imported for types
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random

@@ -1,5 +1,7 @@
 """Restyles images, one at a time or a whole dataset's."""
 
+from __future__ import annotations  # else `inspect.signature` needs the names imported for types
+
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """Trains an AdaIN decoder for an encoder on the hub."""
 
+from __future__ import annotations  # else `inspect.signature` needs the names imported for types
+
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING

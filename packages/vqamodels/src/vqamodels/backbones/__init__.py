@@ -1,5 +1,7 @@
 """The models, one family a file, behind `create_model`."""
 
+from __future__ import annotations  # else `inspect.signature` needs the names imported for types
+
 import inspect
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
